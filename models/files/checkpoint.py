@@ -1,0 +1,69 @@
+"""A Q-network as a TorchScript archive, with qloop's description beside the module.
+
+The description names each array's digest, by which the array is found among the archive's raw
+tensors. So reading needs no torch and runs nothing from the file, and what qloop serves is the very
+weights that `torch.jit.load` would use.
+"""
+
+import hashlib
+import io
+import math
+import zipfile
+import zlib
+
+import numpy as np
+import orjson
+
+from .. import limits
+from ..errors import Invalid
+from ..network import Network, array_shapes
+from ..policy import NetworkDescription, Policy
+from .header import description_in, header_of
+
+_HEADER = "qloop.json"
+
+
+def encode(policy: Policy) -> bytes:
+    if not isinstance(policy.values, Network):
+        raise Invalid("a table cannot be written as .pt: use .json")
+    from ..neural.torchscript import script
+
+    digests = {name: _digest(array.tobytes()) for name, array in policy.values.arrays.items()}
+    header = {**header_of(policy.description), "arrays": digests}
+    return script(policy.values, {_HEADER: orjson.dumps(header, option=orjson.OPT_INDENT_2)})
+
+
+def decode(content: bytes) -> Policy:
+    members = _members(content)
+    if f"extra/{_HEADER}" not in members:
+        raise Invalid(f"not a checkpoint written by qloop: it has no {_HEADER} inside")
+    try:
+        header = orjson.loads(members[f"extra/{_HEADER}"])
+    except orjson.JSONDecodeError as error:
+        raise Invalid(f"its {_HEADER} is not valid JSON: {error}") from None
+    description = description_in(header, NetworkDescription)
+    tensors = {_digest(data): data for name, data in members.items() if name.startswith("data/")}
+    arrays = {}
+    for name, shape in array_shapes(description.layers).items():
+        data = tensors.get(header.get("arrays", {}).get(name), b"")
+        if len(data) != 4 * math.prod(shape):
+            raise Invalid(f"its weights {name!r} were changed after qloop wrote it")
+        arrays[name] = np.frombuffer(data, np.float32).reshape(shape)
+        if not np.isfinite(arrays[name]).all():
+            raise Invalid(f"its weights {name!r} are not all finite")
+    return Policy(description, Network(description.layers, arrays, description.states))
+
+
+def _members(content: bytes) -> dict[str, bytes]:
+    """The archive's files, by their names below its one top folder."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > 5 * limits.NETWORK_WEIGHTS:
+                raise Invalid(f"a network may have up to {limits.NETWORK_WEIGHTS:,} weights")
+            return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise Invalid(f"not a whole TorchScript archive ({error})") from None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,58 @@
+"""A Q-table as JSON: its description, then one state a line, in a stable order."""
+
+import codecs
+from typing import Any
+
+import msgspec
+import orjson
+
+from ..errors import Invalid, shown
+from ..policy import Policy, TableDescription, table_policy
+from ..states import state_key
+from ..table import Rows, Table
+from .header import description_in, header_of
+
+
+def encode(policy: Policy) -> bytes:
+    if not isinstance(policy.values, Table):
+        raise Invalid("a network cannot be written as .json: use .pt")
+    rows = policy.values.rows
+    header = [_line(b"  ", name, value) for name, value in header_of(policy.description).items()]
+    # Shorter keys first puts integers in counting order.
+    table = [_line(b"    ", key, rows[key]) for key in sorted(sorted(rows), key=len)]
+    return b'{\n%s,\n  "q_table": {\n%s\n  }\n}\n' % (b",\n".join(header), b",\n".join(table))
+
+
+def _line(indent: bytes, name: str, value: Any) -> bytes:
+    return b"%s%s: %s" % (indent, orjson.dumps(name), orjson.dumps(value))
+
+
+def decode(content: bytes) -> Policy:
+    try:
+        document = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError as error:
+        raise Invalid(f"not valid JSON: {error}") from None
+    description = description_in(document, TableDescription)
+    written = document.get("q_table")
+    if not isinstance(written, dict):
+        raise Invalid("expected an object with a list of values for each state", "q_table")
+    rows: Rows = {}
+    for state, row in written.items():
+        key = state_key(state)
+        if key in rows:
+            raise Invalid(f"state {shown(state)} is there twice, in different spellings")
+        rows[key] = _row(state, row, description.actions.count)
+    return table_policy(description, rows)
+
+
+_Row = list[float]
+
+
+def _row(state: str, row: Any, actions: int) -> list[float]:
+    try:
+        values = msgspec.convert(row, _Row)
+    except msgspec.ValidationError:
+        raise Invalid(f"state {shown(state)} needs a list of numbers, got {shown(row)}") from None
+    if len(values) != actions:
+        raise Invalid(f"state {shown(state)} has {len(values)} values for {actions} actions")
+    return values

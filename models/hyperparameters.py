@@ -1,0 +1,90 @@
+"""The settings that a policy learns by. The defaults are those of a blank policy."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from .errors import Invalid, shown, unknown_name
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Rate = Annotated[float, Meta(gt=0, le=1)]
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+
+class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    gamma: Annotated[Share, Meta(description="What a reward one step later is worth.")] = 0.99
+    epsilon: Annotated[Share, Meta(description="The share of random actions at first.")] = 1.0
+    epsilon_decay: Annotated[
+        Literal["constant", "linear", "exponential"], Meta(description="How epsilon falls.")
+    ] = "linear"
+    epsilon_floor: Annotated[Share, Meta(description="Where epsilon stops falling.")] = 0.05
+    epsilon_steps: Annotated[
+        int, Meta(ge=1, le=10**15, description="Transitions until epsilon reaches its floor.")
+    ] = 10_000
+
+
+class TableLearning(Learning, frozen=True, kw_only=True):
+    algo: Annotated[Literal["q-learning", "sarsa"], Meta(description="The update rule.")] = (
+        "q-learning"
+    )
+    alpha: Annotated[Share, Meta(description="How far an update moves a value.")] = 0.2
+    initial_value: Annotated[
+        float, Meta(ge=-1e30, le=1e30, description="The value of an action never tried.")
+    ] = 0.0
+
+
+class NetworkLearning(Learning, frozen=True, kw_only=True):
+    learning_rate: Annotated[Rate, Meta(description="Adam's step size.")] = 2e-3
+    batch_size: Annotated[int, Meta(ge=1, le=4096, description="Transitions per update.")] = 128
+    replay: Annotated[
+        int, Meta(ge=1, le=10**7, description="How many recent transitions are sampled from.")
+    ] = 20_000
+    warm_up: Annotated[
+        int, Meta(ge=0, le=10**7, description="Transitions to collect before the first update.")
+    ] = 0
+    updates_per_transition: Annotated[
+        float, Meta(gt=0, le=64, description="Gradient steps for each new transition.")
+    ] = 0.125
+    n_step: Annotated[
+        int, Meta(ge=1, le=32, description="Rewards summed before bootstrapping, at most.")
+    ] = 5
+    target_every: Annotated[
+        int, Meta(ge=1, le=10**9, description="Updates between moves of the target network.")
+    ] = 8
+    target_rate: Annotated[
+        Rate, Meta(description="How far the target network moves each time; 1 copies.")
+    ] = 0.5
+    huber_delta: Annotated[
+        float, Meta(gt=0, le=1e30, description="The error past which the loss grows linearly.")
+    ] = 10.0
+    average_rate: Annotated[
+        Rate, Meta(description="How fast the playing weights follow the learning ones; 1 at once.")
+    ] = 0.1
+    scaling_steps: Annotated[
+        int, Meta(ge=0, le=10**9, description="Transitions from which input scaling is measured.")
+    ] = 10_000
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`settings` with `changes` checked and applied. An `epsilon` given alone stays constant."""
+    types = {field.name: field.type for field in msgspec.structs.fields(settings)}
+    checked = {}
+    for name, value in changes.items():
+        if name not in types:
+            raise Invalid(unknown_name("setting", name, types), name)
+        try:
+            checked[name] = msgspec.convert(_whole_as_int(value), types[name])
+        except msgspec.ValidationError as error:
+            raise Invalid(f"{shown(value)} is not allowed: {error}", name) from None
+    if [name for name in checked if name.startswith("epsilon")] == ["epsilon"]:
+        checked["epsilon_decay"] = "constant"
+    return msgspec.structs.replace(settings, **checked)
+
+
+def _whole_as_int(value: Any) -> Any:
+    """Some engines write every number as a float, and `1e5` is a float in TOML."""
+    whole = isinstance(value, float) and math.isfinite(value) and value.is_integer()
+    return int(value) if whole and abs(value) < 2**53 else value

@@ -1,0 +1,100 @@
+"""The layers that a Q-network is described by, each with its NumPy forward pass.
+
+`neural/modules.py` builds the same layers in torch. Every layer takes and gives flat rows.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from .spaces import Positive
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+Forward = Callable[[Array], Array]
+
+# Standardised inputs are held to this many deviations, so that no finite state overflows.
+INPUT_BOUND = 1e4
+NORM_EPSILON = 1e-5
+
+
+class _Layer(msgspec.Struct, frozen=True, tag=str.lower):
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The arrays that the layer needs."""
+        return {}
+
+
+class Scale(_Layer, frozen=True):
+    """Standardises the inputs."""
+
+    size: Positive
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"mean": (self.size,), "deviation": (self.size,)}
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        mean, deviation = arrays["mean"], arrays["deviation"]
+        high = deviation * np.float32(INPUT_BOUND)
+        low = -high
+        return lambda x: np.minimum(np.maximum(x - mean, low), high) / deviation
+
+
+class Linear(_Layer, frozen=True):
+    inputs: Positive
+    outputs: Positive
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"weight": (self.outputs, self.inputs), "bias": (self.outputs,)}
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        weight, bias = np.ascontiguousarray(arrays["weight"].T), arrays["bias"]
+
+        def linear(x: Array) -> Array:
+            y: Array = x.dot(weight)
+            y += bias
+            return y
+
+        return linear
+
+
+class Norm(_Layer, frozen=True):
+    """Layer normalisation, with no weights of its own."""
+
+    size: Positive
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        average = np.full((self.size, 1), 1 / self.size, np.float32)
+        epsilon = np.float32(NORM_EPSILON)
+
+        def norm(x: Array) -> Array:
+            y: Array = x - x.dot(average)
+            y /= np.sqrt((y * y).dot(average) + epsilon)
+            return y
+
+        return norm
+
+
+class Relu(_Layer, frozen=True):
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        zero = np.zeros((), np.float32)
+        return lambda x: np.maximum(x, zero)
+
+
+class Dueling(_Layer, frozen=True):
+    """Turns a state's value, followed by each action's advantage, into Q-values."""
+
+    actions: Positive
+
+    def baseline(self) -> Array:
+        """The column that gives the state's value less the mean advantage."""
+        return np.array([[1]] + [[-1 / self.actions]] * self.actions, np.float32)
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        baseline = self.baseline()
+        return lambda x: x[:, 1:] + x.dot(baseline)
+
+
+Layer = Scale | Linear | Norm | Relu | Dueling

@@ -1,0 +1,80 @@
+"""A Q-network as data, a list of layers plus named arrays, answered with NumPy alone."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from . import limits
+from .errors import Invalid
+from .layers import Array, Arrays, Dueling, Forward, Layer, Linear, Norm, Relu, Scale
+from .spaces import Numbers, State
+
+
+class Network:
+    """Unchanging: learning makes a new one. Arrays are named `<layer index>.<name>`."""
+
+    def __init__(self, layers: Sequence[Layer], arrays: Arrays, states: Numbers) -> None:
+        self.layers = tuple(layers)
+        self.arrays = arrays
+        self.states = states
+
+    def with_arrays(self, arrays: Arrays) -> "Network":
+        return Network(self.layers, arrays, self.states)
+
+    @cached_property
+    def _steps(self) -> list[Forward]:
+        return [
+            layer.forward({name: self.arrays[f"{index}.{name}"] for name in layer.shapes()})
+            for index, layer in enumerate(self.layers)
+        ]
+
+    def forward(self, inputs: Array) -> Array:
+        """Q-values for a batch of flat states."""
+        x = inputs.astype(np.float32, copy=False)
+        for step in self._steps:
+            x = step(x)
+        return x
+
+    def q_values(self, states: Sequence[State]) -> list[list[float]]:
+        rows: list[list[float]] = self.forward(self.states.stack(states)).tolist()
+        return rows
+
+    def known(self, states: Sequence[State]) -> list[bool]:
+        return [True] * len(states)
+
+
+def array_shapes(layers: Sequence[Layer]) -> dict[str, tuple[int, ...]]:
+    """The name and shape of every array that the layers need."""
+    shapes = {
+        f"{index}.{name}": shape
+        for index, layer in enumerate(layers)
+        for name, shape in layer.shapes().items()
+    }
+    if (weights := sum(map(math.prod, shapes.values()))) > limits.NETWORK_WEIGHTS:
+        raise Invalid(f"a network may have {limits.NETWORK_WEIGHTS:,} weights, not {weights:,}")
+    return shapes
+
+
+def fully_connected(inputs: int, hidden: Sequence[int], actions: int) -> list[Layer]:
+    """The default design: scaled inputs, normalised hidden layers and a dueling head."""
+    layers: list[Layer] = [Scale(inputs)]
+    for before, size in pairwise([inputs, *hidden]):
+        layers += [Linear(before, size), Norm(size), Relu()]
+    return [*layers, Linear([inputs, *hidden][-1], actions + 1), Dueling(actions)]
+
+
+def blank_network(layers: Sequence[Layer], states: Numbers, random: np.random.Generator) -> Network:
+    """Starts as torch's own layers do: uniform within 1/√(inputs of a unit)."""
+    shapes = array_shapes(layers)
+    arrays = {}
+    for name, shape in shapes.items():
+        index, role = name.split(".")
+        if role in ("mean", "deviation"):
+            arrays[name] = np.full(shape, role == "deviation", np.float32)
+        else:
+            bound = math.prod(shapes[f"{index}.weight"][1:]) ** -0.5
+            arrays[name] = random.uniform(-bound, bound, shape).astype(np.float32)
+    return Network(layers, arrays, states)

@@ -1,0 +1,159 @@
+"""Deep Q-learning: replay, a target network, Huber loss and Adam."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from ..hyperparameters import NetworkLearning
+from ..layers import Array, Arrays, Scale
+from ..network import Network
+from ..replay import Replay
+from ..targets import QFunction, n_step_targets
+from ..transitions import Transition
+from .modules import build
+
+# Targets are computed for this many updates at once, which is far cheaper than one at a time.
+ROUND = 8
+
+
+class DqnLearner:
+    """Learns a network from transitions. The trainer and the service both use it."""
+
+    def __init__(
+        self, network: Network, actions: int, learning: NetworkLearning, random: np.random.Generator
+    ) -> None:
+        self.learning = learning
+        self.random = random
+        self.replay = Replay(learning.replay, network.states, actions)
+        self.seen = 0
+        self.updates = 0
+        self._start = network
+        self._owed = 0.0
+        self._online, self._target, self._average = build(network), build(network), build(network)
+        self._weights = {
+            "online": _flatten(self._online),
+            "target": _flatten(self._target),
+            "average": _flatten(self._average),
+        }
+        online = self._weights["online"]
+        self._adam = {
+            "momentum": torch.zeros_like(online),
+            "variance": torch.zeros_like(online),
+            "steps": torch.zeros(()),
+        }
+
+    def network(self) -> Network:
+        """The network to play with: a running average of the learned weights."""
+        arrays = self._average.state_dict()
+        return self._start.with_arrays({name: arrays[name].numpy().copy() for name in arrays})
+
+    def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
+        """Adds to replay and takes the updates due. Returns the mean size of their errors.
+
+        Updates that do not fit in `seconds` are dropped, not owed.
+        """
+        deadline = time.monotonic() + seconds
+        measuring = self.seen < self.learning.scaling_steps
+        self.replay.add(transitions)
+        self.seen += len(transitions)
+        if not transitions or self.seen < self.learning.warm_up:
+            return 0.0
+        if measuring:
+            self._measure_inputs()
+        self._owed += len(transitions) * self.learning.updates_per_transition
+        # Never none, so that a single transition shows in the values.
+        due, self._owed = max(1, int(self._owed)), self._owed % 1
+        errors: list[float] = []
+        while due and not (errors and time.monotonic() > deadline):
+            every = self.learning.target_every
+            updates = min(due, ROUND, every - self.updates % every)
+            errors.append(self._round(updates))
+            due -= updates
+        return sum(errors) / len(errors)
+
+    def _round(self, updates: int) -> float:
+        learning, replay = self.learning, self.replay
+        rows = replay.sample(updates * learning.batch_size, self.random)
+        targets = n_step_targets(
+            replay, rows, _q(self._online), _q(self._target), learning.gamma, learning.n_step
+        )
+        columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
+        batches = (torch.from_numpy(column).split(learning.batch_size) for column in columns)
+        for states, actions, wanted in zip(*batches, strict=True):
+            q_values = self._online(states.float()).gather(1, actions)
+            self._descend(nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta))
+        self.updates += updates
+        online = self._weights["online"]
+        if self.updates % learning.target_every == 0:
+            self._weights["target"].lerp_(online, learning.target_rate)
+        self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
+        return float((q_values.detach() - wanted).abs().mean())
+
+    def _descend(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, list(self._online.parameters()))
+        # The functional form: torch.optim.Adam would spend a second importing the compiler.
+        adam(
+            [self._weights["online"]],
+            [torch.cat([gradient.reshape(-1) for gradient in gradients])],
+            [self._adam["momentum"]],
+            [self._adam["variance"]],
+            [],
+            [self._adam["steps"]],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.learning.learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def _measure_inputs(self) -> None:
+        if not isinstance(self._start.layers[0], Scale):
+            return
+        states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")
+        mean, deviation = states.mean(axis=1), states.std(axis=1)
+        # An input that has not varied yet gives no scale but its own size.
+        size = np.maximum(abs(mean), 1)
+        deviation = np.where(deviation > 1e-6 * size, deviation, size)
+        for module in (self._online, self._target, self._average):
+            module.get_buffer("0.mean").copy_(torch.from_numpy(mean))
+            module.get_buffer("0.deviation").copy_(torch.from_numpy(deviation))
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {**self._weights, **self._adam, **dict(self._online.named_buffers())}
+
+    def snapshot(self) -> Arrays:
+        """All that resuming needs, except the replay."""
+        arrays = {name: tensor.numpy().copy() for name, tensor in self._tensors().items()}
+        return {**arrays, "counts": np.array([self.seen, self.updates])}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self.seen, self.updates = snapshot["counts"].tolist()
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(snapshot[name]))
+        for module in (self._target, self._average):
+            for name, buffer in module.named_buffers():
+                buffer.copy_(self._online.get_buffer(name))
+
+
+def _flatten(module: nn.Module) -> Tensor:
+    """Makes the module's parameters views of one tensor, which one operation can then update."""
+    flat = nn.utils.parameters_to_vector(module.parameters()).detach()
+    nn.utils.vector_to_parameters(flat, module.parameters())
+    return flat
+
+
+def _q(module: nn.Module) -> QFunction:
+    def q_values(states: Array) -> Array:
+        with torch.inference_mode():
+            values: Array = module(torch.from_numpy(states).float()).numpy()
+        return values
+
+    return q_values

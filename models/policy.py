@@ -1,0 +1,79 @@
+"""A policy: its Q-values, and all that is needed to serve them and go on learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .hyperparameters import NetworkLearning, TableLearning
+from .layers import Layer
+from .network import Network, blank_network, fully_connected
+from .spaces import Actions, Numbers, StateSpace, Symbols
+from .table import Rows, Table
+
+DEFAULT_HIDDEN = (64, 64)
+
+
+class Evaluation(msgspec.Struct, frozen=True):
+    """Greedy returns on fresh episodes."""
+
+    mean_return: float
+    std_return: float
+    episodes: int
+
+
+class _Description(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
+    actions: Actions
+    # The gymnasium id that the policy was trained on, and the keyword arguments given to it.
+    environment: str | None = None
+    environment_options: dict[str, Any] = {}
+    evaluation: Evaluation | None = None
+    # A record of the run that made the policy; None for one that started blank.
+    training: dict[str, Any] | None = None
+
+
+class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
+    states: StateSpace = Symbols()
+    learning: TableLearning = TableLearning()
+
+
+class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
+    states: Numbers
+    layers: tuple[Layer, ...]
+    learning: NetworkLearning = NetworkLearning()
+
+
+Description = TableDescription | NetworkDescription
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Tables and networks answer alike: `values.q_values(states)` and `values.known(states)`."""
+
+    description: Description
+    values: Table | Network
+
+
+def kind_of(description: Description) -> str:
+    return str(description.__struct_config__.tag)
+
+
+def table_policy(description: TableDescription, rows: Rows) -> Policy:
+    initial = [description.learning.initial_value] * description.actions.count
+    return Policy(description, Table(rows, description.states, initial))
+
+
+def blank_network_policy(
+    states: Numbers,
+    actions: Actions,
+    learning: NetworkLearning,
+    random: np.random.Generator,
+    hidden: Sequence[int] = DEFAULT_HIDDEN,
+) -> Policy:
+    network = blank_network(fully_connected(states.size, hidden, actions.count), states, random)
+    description = NetworkDescription(
+        actions=actions, states=states, layers=network.layers, learning=learning
+    )
+    return Policy(description, network)

@@ -1,0 +1,65 @@
+"""A Q-table, and the textbook rule that updates it."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+from .hyperparameters import TableLearning
+from .spaces import State, StateSpace, row_key
+from .transitions import Transition
+
+Rows = dict[str, list[float]]
+
+
+class Table:
+    """One row of Q-values for each state that has been learned from."""
+
+    def __init__(self, rows: Rows, states: StateSpace, initial: list[float]) -> None:
+        self.rows = rows
+        self.initial = initial
+        self.key = row_key(states)
+
+    def keys(self, states: Sequence[State]) -> Sequence[str]:
+        return states if self.key is None else list(map(self.key, states))
+
+    def q_values(self, states: Sequence[State]) -> list[list[float]]:
+        """The table's own rows: read them, do not change them."""
+        return [self.rows.get(key, self.initial) for key in self.keys(states)]
+
+    def known(self, states: Sequence[State]) -> list[bool]:
+        return [key in self.rows for key in self.keys(states)]
+
+
+class TableLearner:
+    """Updates a table in place, one transition at a time, in order."""
+
+    def __init__(self, table: Table, learning: TableLearning) -> None:
+        self.table = table
+        self.learning = learning
+        # The rows that were updated since the caller last emptied this.
+        self.changed: Rows = {}
+
+    def learn(self, transitions: Sequence[Transition]) -> float:
+        """Applies Q(s, a) += α (r + γ V(s′) − Q(s, a)). Returns the mean size of the errors."""
+        rows, initial, key = self.table.rows, self.table.initial, self.table.key
+        alpha, gamma = self.learning.alpha, self.learning.gamma
+        on_policy, changed = self.learning.algo == "sarsa", self.changed
+        errors = 0.0
+        for step in transitions:
+            target = step.reward
+            if not step.terminated:
+                ahead = rows.get(step.next_state if key is None else key(step.next_state), initial)
+                if on_policy and step.next_action is not None:
+                    target += gamma * ahead[step.next_action]
+                elif step.next_mask is None:
+                    target += gamma * max(ahead)
+                else:
+                    target += gamma * max(compress(ahead, step.next_mask))
+            state = step.state if key is None else key(step.state)
+            row = rows.get(state)
+            if row is None:
+                row = rows[state] = initial.copy()
+            error = target - row[step.action]
+            row[step.action] += alpha * error
+            changed[state] = row
+            errors += abs(error)
+        return errors / (len(transitions) or 1)

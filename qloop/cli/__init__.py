@@ -1,0 +1,25 @@
+"""The `qloop` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+from typing import Any
+
+import click
+
+from ..models.errors import Invalid
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Invalid as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="qloop")
+def main() -> None:
+    """Train Q-learning policies, serve them over HTTP, and keep improving them live."""
+    # Networks this small run fastest on one thread, and a thread pool does not survive a fork.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")

@@ -1,0 +1,1 @@
+"""How a policy is served and kept learning."""

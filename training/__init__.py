@@ -1,0 +1,1 @@
+"""How a policy is made: environments, the training loop and evaluation."""
