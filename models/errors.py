@@ -26,7 +26,9 @@ def shown(value: object) -> str:
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     """Says that `name` is not a known `what`, and what was probably meant."""
-    names = list(known)
-    nearest = difflib.get_close_matches(name[:100].lower(), names, n=1)
-    advice = f"did you mean {nearest[0]!r}?" if nearest else f"expected {', '.join(names[:30])}"
+    names = {option.lower(): option for option in known}
+    if nearest := difflib.get_close_matches(name[:100].lower(), names, n=1):
+        advice = f"did you mean {names[nearest[0]]!r}?"
+    else:
+        advice = f"expected one of {', '.join(list(names.values())[:30])}"
     return f"unknown {what} {shown(name)}; {advice}"

@@ -25,6 +25,11 @@ class Network:
         return Network(self.layers, arrays, self.states)
 
     @cached_property
+    def multiplications(self) -> int:
+        """Roughly what one state costs."""
+        return sum(array.size for array in self.arrays.values())
+
+    @cached_property
     def _steps(self) -> list[Forward]:
         return [
             layer.forward({name: self.arrays[f"{index}.{name}"] for name in layer.shapes()})

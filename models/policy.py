@@ -77,3 +77,21 @@ def blank_network_policy(
         actions=actions, states=states, layers=network.layers, learning=learning
     )
     return Policy(description, network)
+
+
+def with_description(policy: Policy, description: Description) -> Policy:
+    """The same values, shared, under other settings."""
+    if isinstance(policy.values, Table) and isinstance(description, TableDescription):
+        return table_policy(description, policy.values.rows)
+    return Policy(description, policy.values)
+
+
+def spaces_text(description: Description) -> str:
+    states, actions = description.states, description.actions.written()
+    shape = f" and states of shape {list(states.shape)}" if isinstance(states, Numbers) else ""
+    return f"a {kind_of(description)} with actions {actions}{shape}"
+
+
+def same_spaces(one: Description, other: Description) -> bool:
+    """Whether what was sent to one policy means the same to the other."""
+    return (type(one), one.states, one.actions) == (type(other), other.states, other.actions)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
+from . import serve
 
 
 class _Commands(click.Group):
@@ -23,3 +24,7 @@ def main() -> None:
     # Networks this small run fastest on one thread, and a thread pool does not survive a fork.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+
+
+for command in (serve.serve, serve.learn):
+    main.add_command(command)

@@ -1,0 +1,74 @@
+"""`qloop serve` and `qloop learn`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..models.errors import Invalid, unknown_name
+from ..service.logs import set_up_logging
+from ..service.settings import Settings
+
+
+def _setting(name: str, description: str, **options: Any) -> Callable[[Any], Any]:
+    """An option that takes its default from `Settings`, and can be given in the environment."""
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        default=getattr(Settings, name),
+        envvar=f"QLOOP_{name.upper()}",
+        show_default=True,
+        show_envvar=True,
+        help=description,
+        **options,
+    )
+
+
+store_option = _setting("store", "The folder that keeps what is learned.", metavar="DIR")
+
+
+@click.command()
+@click.argument(
+    "paths", nargs=-1, envvar="QLOOP_PATHS", type=click.Path(exists=True, path_type=Path)
+)
+@_setting("host", "The address to listen on.")
+@_setting("port", "The port to listen on; 0 picks a free one.", type=click.IntRange(0, 65535))
+@_setting("workers", "How many processes answer requests.", type=click.IntRange(1))
+@store_option
+@_setting(
+    "max_lag",
+    "How many transitions may await the learner before posts get 429.",
+    type=click.IntRange(1),
+)
+def serve(**options: Any) -> None:
+    """Serve policies, and learn from the transitions that are sent back.
+
+    PATHS are policy files, or folders of them. A policy is named after its file.
+    """
+    from ..service import supervisor
+
+    _refuse_unknown_variables()
+    set_up_logging()
+    supervisor.serve(Settings(**options))
+
+
+@click.command()
+@store_option
+def learn(**options: Any) -> None:
+    """Run the learner alone, for an app that another WSGI server is serving."""
+    import signal
+
+    from ..service.learner.process import run_learner
+
+    _refuse_unknown_variables()
+    set_up_logging()
+    signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
+    run_learner(Settings(**options))
+
+
+def _refuse_unknown_variables() -> None:
+    known = [str(parameter.envvar) for parameter in serve.params] + ["QLOOP_URL"]
+    for variable in os.environ:
+        if variable.startswith("QLOOP_") and variable not in known:
+            raise Invalid(unknown_name("setting", variable, known))

@@ -1,0 +1,85 @@
+"""The replies, as the OpenAPI document describes them."""
+
+from typing import Any
+
+from marshmallow import Schema, fields
+
+
+def _about(description: str, **options: Any) -> dict[str, Any]:
+    return {"metadata": {"description": description}, **options}
+
+
+class ProblemSchema(Schema):
+    """An RFC 9457 problem document."""
+
+    type = fields.String(required=True)
+    title = fields.String(required=True)
+    status = fields.Integer(required=True)
+    detail = fields.String(**_about("What is wrong.", required=True))
+    field = fields.String(**_about("The field at fault, where there is one."))
+
+
+class _Answer(Schema):
+    known = fields.Raw(**_about("False for a state that a table has not learned; a list for many."))
+    version = fields.Integer(**_about("The saved version that the values started from."))
+    revision = fields.Integer(**_about("The log position that the values have reached."))
+
+
+class ChoiceSchema(_Answer):
+    """The singular fields answer `state`, and the plural ones `states`."""
+
+    action = fields.Integer()
+    action_name = fields.String(allow_none=True)
+    probability = fields.Float(**_about("How likely this action was to be chosen."))
+    actions = fields.List(fields.Integer())
+    action_names = fields.List(fields.String(allow_none=True))
+    probabilities = fields.List(fields.Float())
+
+
+class ValuesSchema(_Answer):
+    q_values = fields.List(fields.Raw(), **_about("One value per action; a list of such for many."))
+    action = fields.Integer(**_about("The best legal action."))
+    actions = fields.List(fields.Integer())
+
+
+class NextActionSchema(ChoiceSchema):
+    """There is no action once the episode is over."""
+
+    epsilon = fields.Float(**_about("The share of random actions that was used."))
+    stored = fields.Boolean(**_about("Whether the transition is on disk."))
+    duplicate = fields.Boolean(**_about("Whether its id had been seen before."))
+
+
+class ReceiptSchema(Schema):
+    accepted = fields.Integer(**_about("New transitions, now on disk.", required=True))
+    duplicates = fields.Integer(**_about("Transitions whose id had been seen.", required=True))
+    applied = fields.Boolean(**_about("Whether answers include them now.", required=True))
+    revision = fields.Integer(**_about("The revision that includes them.", required=True))
+    reason = fields.String(**_about("Why they have not been applied."))
+    line = fields.Integer(**_about("Streams: how many lines have been dealt with."))
+    rejected = fields.Integer(**_about("Streams: how many lines were bad."))
+    errors = fields.List(fields.Dict(), **_about("Streams: the `line` and `detail` of bad lines."))
+
+
+class PolicySchema(Schema):
+    name = fields.String(required=True)
+    kind = fields.String(required=True)
+    actions = fields.Raw(**_about("A count, or a list of names.", required=True))
+    state_size = fields.Integer(allow_none=True)
+    states = fields.Dict(**_about("What a state looks like."))
+    learning = fields.Dict(**_about("The settings that it learns by."))
+    environment = fields.String(allow_none=True)
+    environment_options = fields.Dict()
+    evaluation = fields.Dict(**_about("Its returns when it was trained.", allow_none=True))
+    version = fields.Integer(required=True)
+    revision = fields.Integer(required=True)
+    transitions = fields.Dict(**_about("How many were `stored`, and how many `applied`."))
+    live = fields.Dict(**_about("Figures from the transitions that it is sent."))
+
+
+class PoliciesSchema(Schema):
+    policies = fields.List(fields.Nested(PolicySchema), required=True)
+
+
+class HealthSchema(Schema):
+    status = fields.String(required=True)

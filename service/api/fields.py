@@ -1,0 +1,128 @@
+"""Marshmallow fields whose checks are plain functions, and a quick way to apply them.
+
+`Schema.load` visits every declared field and costs more than answering the request. A `reader`
+visits only the fields that a message has.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from ...models import limits as model_limits
+from ...models.errors import Invalid, shown, unknown_name
+from ...models.policy import Description
+from . import limits
+
+Check = Callable[[Any], Any]
+Reader = Callable[[Any], dict[str, Any]]
+
+# What engines that cannot leave a field out send in its place.
+UNSET: tuple[Any, ...] = (None, "", [])
+
+
+class Checked(fields.Raw):
+    """A field with a check for each policy, and its JSON Schema for the OpenAPI document."""
+
+    def __init__(
+        self,
+        check: Callable[[Description], Check],
+        json_schema: dict[str, Any],
+        description: str,
+        *,
+        required: bool = False,
+        unset: tuple[Any, ...] = UNSET,
+    ) -> None:
+        metadata = {**json_schema, "description": description}
+        super().__init__(required=required, allow_none=not required, metadata=metadata)
+        self.check = check
+        self.unset = () if required else unset
+
+
+def reader(schema: type[Schema], description: Description) -> Reader:
+    """A function that checks one message to this policy, and gives the fields that are set."""
+    declared = {
+        name: field for name, field in schema._declared_fields.items() if isinstance(field, Checked)
+    }
+    checks = {name: field.check(description) for name, field in declared.items()}
+    unset = {name: field.unset for name, field in declared.items()}
+    required = [name for name, field in declared.items() if field.required]
+
+    def read(message: Any) -> dict[str, Any]:
+        if type(message) is not dict:
+            raise Invalid(f"expected a JSON object, got {shown(message)}")
+        checked = {}
+        for name, value in message.items():
+            if name not in checks:
+                raise Invalid(unknown_name("field", name, checks), name[:100])
+            if value or value not in unset[name]:
+                try:
+                    checked[name] = checks[name](value)
+                except Invalid as error:
+                    raise error.within(name) from None
+        for name in required:
+            if name not in checked:
+                raise Invalid("this field is required", name)
+        return checked
+
+    return read
+
+
+def always(check: Check) -> Callable[[Description], Check]:
+    """For a check that is the same for every policy."""
+    return lambda _description: check
+
+
+def each(check: Check) -> Check:
+    """A check for a list of what `check` takes."""
+
+    def check_all(values: Any) -> list[Any]:
+        if type(values) is not list:
+            raise Invalid(f"expected a list, got {shown(values)}")
+        if len(values) > limits.BATCH:
+            raise Invalid(f"a batch may have up to {limits.BATCH:,} items, got {len(values):,}")
+        checked: list[Any] = []
+        try:
+            checked.extend(map(check, values))
+        except Invalid as error:
+            raise error.within(f"[{len(checked)}]") from None
+        return checked
+
+    return check_all
+
+
+def number(value: Any) -> float:
+    if type(value) is not float and type(value) is not int:
+        raise Invalid(f"expected a number, got {shown(value)}")
+    if not abs(value) <= model_limits.FLOAT32_MAX:
+        raise Invalid(f"{value} is not a finite 32-bit number")
+    return float(value)
+
+
+def share(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value <= 1:
+        raise Invalid(f"expected a number from 0 to 1, got {shown(value)}")
+    return float(value)
+
+
+def count(value: Any) -> int:
+    if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
+        raise Invalid(f"expected a whole number, 0 or more, got {shown(value)}")
+    return int(value)
+
+
+def flag(value: Any) -> bool:
+    if value not in (False, True):
+        raise Invalid(f"expected true or false, got {shown(value)}")
+    return bool(value)
+
+
+def label(value: Any) -> str:
+    """A name that the client chose: text, or a whole number."""
+    if type(value) is str and len(value) <= limits.ID_CHARACTERS:
+        return value
+    if type(value) is int or (type(value) is float and value % 1 == 0 and abs(value) <= 2**53):
+        return str(int(value))
+    raise Invalid(
+        f"expected a whole number or up to {limits.ID_CHARACTERS} characters, got {shown(value)}"
+    )

@@ -1,0 +1,107 @@
+"""From decoded JSON to checked queries and transitions, for one policy."""
+
+from typing import Any
+
+from ...models.errors import Invalid, shown
+from ...models.policy import Description, TableDescription
+from ...models.transitions import Transition
+from .fields import each, reader
+from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchema, TransitionSchema
+
+Fields = dict[str, Any]
+Identified = tuple[Transition, str | None]
+
+_SHORT_FORM = ("state", "action", "reward", "next_state", "terminated")
+_ONLY_IN_TRANSITIONS = ("action", "reward", "next_state")
+
+
+class Messages:
+    def __init__(self, description: Description) -> None:
+        self.sarsa = (
+            isinstance(description, TableDescription) and description.learning.algo == "sarsa"
+        )
+        self._q = reader(QuerySchema, description)
+        self._act = reader(ActSchema, description)
+        self._begin = reader(BeginSchema, description)
+        self._step = reader(StepSchema, description)
+        self._transition = reader(TransitionSchema, description)
+        self._batch = reader(BatchSchema, description)
+        self._transitions = each(self.transition)
+
+    def q(self, message: Any) -> Fields:
+        return _query(self._q(message))
+
+    def act(self, message: Any) -> Fields:
+        return _query(self._act(message))
+
+    def step(self, message: Any) -> tuple[Fields, Transition | None]:
+        """The query that a step makes and, unless it begins an episode, its transition."""
+        if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
+            return _query(self._begin(message)), None
+        fields = self._step(_spelt_out(message))
+        query = {
+            name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
+        }
+        step = _transition(fields)
+        query |= {"state": step.next_state, "mask": step.next_mask, "episode": step.episode}
+        return query, step
+
+    def transition(self, message: Any) -> Identified:
+        fields = self._transition(message if type(message) is dict else _spelt_out(message))
+        message_id = fields.pop("id", None)
+        step = _transition(fields)
+        if self.sarsa and step.next_action is None and not (step.terminated or step.truncated):
+            raise Invalid("a SARSA policy needs the action played in next_state", "next_action")
+        return step, message_id
+
+    def transitions(self, message: Any) -> tuple[list[Identified], str | None]:
+        """A transition, a list of them or a batch; and the id of the whole, if it has one."""
+        if type(message) is dict and "transitions" in message:
+            batch = self._batch(message)
+            try:
+                return self._transitions(batch["transitions"]), batch.get("id")
+            except Invalid as error:
+                raise error.within("transitions") from None
+        # A short form's second item is its action, which is never a list or an object.
+        if type(message) is list and (len(message) < 2 or type(message[1]) in (list, dict)):
+            return self._transitions(message), None
+        return [self.transition(message)], None
+
+
+def _query(fields: Fields) -> Fields:
+    if "state" in fields:
+        if fields.get("states"):
+            raise Invalid("give state or states, not both", "states")
+        if "masks" in fields:
+            raise Invalid("one state takes mask, not masks", "masks")
+    elif "states" not in fields:
+        raise Invalid("this field is required", "state")
+    elif "mask" in fields:
+        raise Invalid("many states take masks, one for each, not mask", "mask")
+    elif len(fields.get("masks", fields["states"])) != len(fields["states"]):
+        raise Invalid(f"expected one for each of {len(fields['states'])} states", "masks")
+    return fields
+
+
+def _spelt_out(message: Any) -> Any:
+    if type(message) is dict:
+        return message
+    if type(message) is not list or len(message) not in (4, 5):
+        raise Invalid(
+            "expected a transition: an object, or [state, action, reward, next_state] with "
+            f"terminated as an optional fifth; got {shown(message)}"
+        )
+    return dict(zip(_SHORT_FORM, message, strict=False))
+
+
+def _transition(fields: Fields) -> Transition:
+    if fields.pop("done", False):
+        fields["terminated"] = True
+    step = Transition(**fields)
+    if step.terminated:
+        return step
+    if step.next_state is None:
+        raise Invalid("this field is required unless terminated is true", "next_state")
+    if step.next_mask is not None and not any(step.next_mask):
+        raise Invalid("no action is legal, yet terminated is not true", "next_mask")
+    return step

@@ -1,0 +1,48 @@
+"""Replies, and errors as RFC 9457 problem documents."""
+
+import logging
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from ...models.errors import Invalid
+
+logger = logging.getLogger(__name__)
+
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+PROBLEM_JSON = "application/problem+json"
+
+
+class Reply(msgspec.Struct, gc=False):
+    body: dict[str, Any]
+    status: int = 200
+    headers: Sequence[tuple[str, str]] = ()
+
+    @property
+    def content_type(self) -> str:
+        return JSON if self.status < 400 else PROBLEM_JSON
+
+
+class Problem(Exception):
+    """A request that is turned away. `extra` becomes further members of the document."""
+
+    def __init__(self, status: int, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.extra = extra
+
+
+def problem_reply(error: Exception) -> Reply:
+    """The one place where an error becomes a reply."""
+    if isinstance(error, Invalid):
+        error = Problem(422, str(error), **({"field": error.field} if error.field else {}))
+    elif not isinstance(error, Problem):
+        logger.error("a request failed", exc_info=error)
+        error = Problem(500, "qloop failed on this request; its log has the cause")
+    title = HTTPStatus(error.status).phrase
+    body = {"type": "about:blank", "title": title, "status": error.status, "detail": str(error)}
+    headers = [("Retry-After", "1")] if error.status in (429, 503) else []
+    return Reply(body | error.extra, error.status, headers)

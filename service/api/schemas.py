@@ -1,0 +1,130 @@
+"""The messages that games send: queries, transitions and steps."""
+
+from typing import Any
+
+from marshmallow import Schema
+
+from ...models.errors import Invalid
+from ...models.policy import Description
+from ...models.spaces import Mask, Numbers
+from .fields import Check, Checked, always, count, each, flag, label, number, share
+
+_STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
+_MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}
+_ACTION = {"type": ["integer", "string"]}
+_LABEL = {"type": ["string", "integer"]}
+_SHARE = {"type": "number", "minimum": 0, "maximum": 1}
+_COUNT = {"type": "integer", "minimum": 0}
+_FLAG = {"type": "boolean"}
+
+
+def _state(description: Description) -> Check:
+    return description.states.read
+
+
+def _next_state(description: Description) -> Check:
+    """Empty text is a state to a table, and can only mean "unset" to a network."""
+    read = description.states.read
+    if isinstance(description.states, Numbers):
+        return lambda state: None if state == "" else read(state)
+    return read
+
+
+def _action(description: Description) -> Check:
+    return description.actions.read
+
+
+def _mask(description: Description) -> Check:
+    def read(mask: Any) -> Mask | None:
+        if mask is None or mask == []:
+            return None
+        legal = description.actions.read_mask(mask)
+        if not any(legal):
+            raise Invalid("no action is legal")
+        return legal
+
+    return read
+
+
+def _epsilon() -> Checked:
+    return Checked(always(share), _SHARE, "The share of random actions.")
+
+
+def _episode() -> Checked:
+    return Checked(always(label), _LABEL, "A name for the episode, to keep players apart.")
+
+
+def _id() -> Checked:
+    return Checked(always(label), _LABEL, "Sent again with the same id, a message counts once.")
+
+
+def _min_revision() -> Checked:
+    return Checked(always(count), _COUNT, "Wait for values that are at least this new.")
+
+
+class QuerySchema(Schema):
+    """Give `state`, or `states` for many at once."""
+
+    state = Checked(_state, _STATE, "What the game looks like now.", unset=(None,))
+    mask = Checked(_mask, _MASK, "Which actions are legal: one flag per action.")
+    states = Checked(
+        lambda policy: each(_state(policy)), {"type": "array"}, "Many states.", unset=(None,)
+    )
+    masks = Checked(
+        lambda policy: each(_mask(policy)), {"type": "array"}, "A mask for each of the states."
+    )
+    min_revision = _min_revision()
+
+
+class ActSchema(QuerySchema):
+    """Give `state`, or `states` for many at once. Greedy unless `epsilon` is given."""
+
+    epsilon = _epsilon()
+    episode = _episode()
+
+
+class BeginSchema(ActSchema):
+    """The first state of an episode."""
+
+    id = _id()
+
+
+class TransitionSchema(Schema):
+    """One step of a game."""
+
+    state = Checked(_state, _STATE, "The state that the action was taken in.", required=True)
+    action = Checked(_action, _ACTION, "The action played, by index or name.", required=True)
+    reward = Checked(always(number), {"type": "number"}, "What it earned.", required=True)
+    next_state = Checked(
+        _next_state, _STATE, "Where it led. Optional only if terminated.", unset=(None, [])
+    )
+    terminated = Checked(always(flag), _FLAG, "The game ended.")
+    done = Checked(always(flag), _FLAG, "The same as `terminated`.")
+    truncated = Checked(always(flag), _FLAG, "The episode was cut short, as by a time limit.")
+    next_mask = Checked(
+        lambda policy: policy.actions.read_mask, _MASK, "Which actions are legal in `next_state`."
+    )
+    next_action = Checked(_action, _ACTION, "For SARSA: the action played in `next_state`.")
+    episode = _episode()
+    probability = Checked(always(share), _SHARE, "The action's probability, as `/act` gave it.")
+    version = Checked(always(count), _COUNT, "The version that chose the action.")
+    id = _id()
+
+
+class StepSchema(TransitionSchema):
+    """A transition, answered with the action for its `next_state`."""
+
+    epsilon = _epsilon()
+    min_revision = _min_revision()
+
+
+class BatchSchema(Schema):
+    """Many transitions, accepted whole or not at all."""
+
+    transitions = Checked(
+        always(lambda transitions: transitions),
+        {"type": "array", "items": {"$ref": "#/components/schemas/Transition"}},
+        "Learned in this order.",
+        required=True,
+    )
+    id = _id()

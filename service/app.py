@@ -1,0 +1,39 @@
+"""The Flask application: the whole HTTP API, under `qloop serve` or any WSGI server."""
+
+import os
+
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from .api.replies import Problem, problem_reply
+from .routes import exchange, health, openapi, playing, policies
+from .serving.worker import Worker
+from .settings import Settings
+from .store.database import Unavailable
+
+
+def create_app(worker: Worker | None = None) -> Flask:
+    """Without a worker, it opens the store named by QLOOP_STORE."""
+    app = Flask(__name__, static_folder=None)
+    app.url_map.strict_slashes = False
+    store = os.environ.get("QLOOP_STORE", Settings.store)
+    app.extensions["qloop"] = worker or Worker(Settings(store=store))
+    for routes in (playing, policies, health, openapi):
+        app.register_blueprint(routes.blueprint)
+    app.register_blueprint(openapi.swagger_ui)
+    app.register_error_handler(Exception, _problem)
+    return app
+
+
+def _problem(error: Exception) -> Response:
+    allowed = error.valid_methods if isinstance(error, MethodNotAllowed) else None
+    if allowed:
+        error = Problem(405, f"this route takes {', '.join(sorted(allowed))}")
+    elif isinstance(error, HTTPException):
+        detail = "there is no such route; see /docs" if error.code == 404 else error.description
+        error = Problem(error.code or 500, detail or error.name)
+    elif isinstance(error, Unavailable):
+        error = Problem(503, f"the store is unavailable: {error}")
+    response = exchange.respond(problem_reply(error))
+    response.allow.update(allowed or ())
+    return response

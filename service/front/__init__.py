@@ -1,0 +1,1 @@
+"""The event loop in front of Flask. It adds speed and duplex streams, and nothing else."""

@@ -1,0 +1,83 @@
+"""Holding an NDJSON stream open, in both directions at once."""
+
+import asyncio
+from collections.abc import Callable
+
+import orjson
+
+from ..api.calls import wants_running_totals
+from ..api.replies import NDJSON, Problem, Reply
+from ..operations.stream import Stream, summary
+from ..serving.worker import Worker
+from .connection import Connection
+from .turns import Turns
+
+# How much is parsed in one turn of the loop.
+_SLICE_BYTES = 2**17
+
+
+async def serve_stream(
+    worker: Worker, turns: Turns, connection: Connection, policy: str, closing: asyncio.Event
+) -> None:
+    stream = Stream(
+        worker, await turns.future(worker.policies.find(policy)), connection.call(policy)
+    )
+    if not wants_running_totals(connection.headers):
+        try:
+            await _consume(stream, turns, connection, closing, lambda: None)
+            reply = summary(await turns.future(stream.report()))
+        except Problem as problem:
+            reply = stream.cut_short(problem)
+        await connection.reply(reply)
+        return
+    # Asking for the body answers `Expect: 100-continue`, which a reply that had begun would not.
+    await connection.ask_for_body()
+    await connection.begin(Reply({}), NDJSON, ("x-accel-buffering", "no"))
+    news = asyncio.Event()
+    reporter = asyncio.create_task(_report(stream, turns, connection, news))
+    try:
+        try:
+            await _consume(stream, turns, connection, closing, news.set)
+        finally:
+            reporter.cancel()
+        last = await turns.future(stream.report())
+    except Problem as problem:
+        last = stream.cut_short(problem).body
+    await connection.write(orjson.dumps(last) + b"\n", more=False)
+
+
+async def _consume(
+    stream: Stream,
+    turns: Turns,
+    connection: Connection,
+    closing: asyncio.Event,
+    progressed: Callable[[], None],
+) -> None:
+    """Feeds the stream until the body ends."""
+    closed, more = asyncio.create_task(closing.wait()), True
+    try:
+        while more:
+            read = asyncio.create_task(connection.read())
+            await asyncio.wait([read, closed], return_when=asyncio.FIRST_COMPLETED)
+            if closed.done():
+                read.cancel()
+                raise Problem(503, "the service is stopping: send the lines after `line` again")
+            chunk, more = read.result()
+            for start in range(0, len(chunk), _SLICE_BYTES):
+                if await turns.future(stream.feed(chunk[start : start + _SLICE_BYTES])):
+                    progressed()
+        await turns.future(stream.feed(b"", last=True))
+    finally:
+        closed.cancel()
+
+
+async def _report(
+    stream: Stream, turns: Turns, connection: Connection, news: asyncio.Event
+) -> None:
+    """Apart from the reading, so that a client that is slow to take its totals just gets fewer."""
+    while True:
+        await news.wait()
+        news.clear()
+        report = await turns.future(stream.report())
+        await connection.write(orjson.dumps(report) + b"\n")
+        stream.reported(report)

@@ -1,0 +1,44 @@
+"""Running the front: under gunicorn where that exists, and as a single worker elsewhere."""
+
+import socket
+from importlib.util import find_spec
+from typing import Any
+
+import uvicorn
+
+from ..api import limits
+from ..settings import Settings
+from .asgi import Front
+from .requests import QUIET_SECONDS
+from .shortcut import Shortcut
+
+GRACE_SECONDS = 6
+
+UVICORN_OPTIONS: dict[str, Any] = {
+    "http": Shortcut,
+    "ws": "websockets-sansio",
+    "ws_max_size": limits.BODY_BYTES,
+    "ws_per_message_deflate": False,
+    "lifespan": "on",
+    "access_log": False,
+    "log_config": None,
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_keep_alive": QUIET_SECONDS,
+    "timeout_graceful_shutdown": GRACE_SECONDS,
+}
+
+
+def has_gunicorn() -> bool:
+    """It cannot run without fcntl, which Windows lacks."""
+    return bool(find_spec("fcntl") and find_spec("gunicorn"))
+
+
+def run_server(settings: Settings, listener: socket.socket) -> None:
+    """Serves until SIGTERM or SIGINT."""
+    if has_gunicorn():
+        from .workers import run_workers
+
+        run_workers(settings, listener)
+    else:
+        uvicorn.Server(uvicorn.Config(Front(settings), **UVICORN_OPTIONS)).run([listener])

@@ -1,0 +1,105 @@
+"""Running operations on the event loop. Those in one turn of it share a forward pass."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from ...models.network import Network
+from ..serving.waiting import Pass, Wait, Waits
+
+T = TypeVar("T")
+# Called with the operation's result, or with the exception that ended it.
+Done = Callable[[Any], None]
+_Paused = tuple[Waits[Any], Done]
+
+# A pass of more multiplications than this, a few milliseconds' worth, runs on a thread.
+_HEAVY_PASS = 100_000_000
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._passes: dict[Network, tuple[list[Any], list[tuple[Waits[Any], Done, int]]]] = {}
+        self._waits: dict[Future[Any], tuple[asyncio.TimerHandle, list[_Paused]]] = {}
+
+    def start(self, operation: Waits[Any], done: Done, result: Any = None) -> None:
+        """Runs the operation as far as it can go now, and the rest when it can."""
+        try:
+            if isinstance(result, Exception):
+                need = operation.throw(result)
+            else:
+                need = operation.send(result)
+        except StopIteration as stop:
+            done(stop.value)
+        except Exception as error:
+            done(error)
+        else:
+            if type(need) is Pass:
+                self._join_pass(need, operation, done)
+            elif type(need) is Wait:
+                self._wait(need, operation, done)
+
+    def future(self, operation: Waits[T]) -> "asyncio.Future[T]":
+        """`start`, for coroutines."""
+        future = self._loop.create_future()
+
+        def done(result: Any) -> None:
+            if not future.cancelled():
+                (future.set_exception if isinstance(result, Exception) else future.set_result)(
+                    result
+                )
+
+        self.start(operation, done)
+        return future
+
+    def _join_pass(self, need: Pass, operation: Waits[Any], done: Done) -> None:
+        shared = self._passes.get(need.network)
+        if shared is None:
+            shared = self._passes[need.network] = ([], [])
+            self._loop.call_soon(self._run_pass, need.network)
+        states, paused = shared
+        states += need.states
+        paused.append((operation, done, len(states)))
+
+    def _run_pass(self, network: Network) -> None:
+        states, paused = self._passes.pop(network)
+        if len(states) * network.multiplications < _HEAVY_PASS:
+            self._share_out(_q_values(network, states), paused)
+        else:
+            rows = self._loop.run_in_executor(None, _q_values, network, states)
+            rows.add_done_callback(lambda _: self._share_out(rows.result(), paused))
+
+    def _share_out(self, rows: Any, paused: list[tuple[Waits[Any], Done, int]]) -> None:
+        start, failed = 0, isinstance(rows, Exception)
+        for operation, done, end in paused:
+            self.start(operation, done, rows if failed else rows[start:end])
+            start = end
+
+    def _wait(self, need: Wait, operation: Waits[Any], done: Done) -> None:
+        # Operations that wait for one future, as those of a group commit do, share a wake-up.
+        future = need.future
+        if future not in self._waits:
+            self._waits[future] = (self._loop.call_later(need.seconds, self._wake, future), [])
+            future.add_done_callback(self._wake_from_thread)
+        self._waits[future][1].append((operation, done))
+
+    def _wake_from_thread(self, future: Future[Any]) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._wake, future)
+
+    def _wake(self, future: Future[Any]) -> None:
+        if future in self._waits:
+            timer, paused = self._waits.pop(future)
+            timer.cancel()
+            result = (future.exception() or future.result()) if future.done() else TimeoutError()
+            for operation, done in paused:
+                self.start(operation, done, result)
+
+
+def _q_values(network: Network, states: list[Any]) -> list[list[float]] | Exception:
+    try:
+        return network.q_values(states)
+    except Exception as error:
+        return error

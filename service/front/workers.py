@@ -1,0 +1,56 @@
+"""gunicorn, which starts the workers and replaces any that die."""
+
+import os
+import signal
+import socket
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from uvicorn_worker import UvicornWorker
+
+from ..settings import Settings
+from .asgi import Front
+from .server import GRACE_SECONDS, UVICORN_OPTIONS
+
+
+class FrontWorker(UvicornWorker):  # type: ignore[misc]
+    CONFIG_KWARGS = UVICORN_OPTIONS | {"timeout_notify": 0}
+
+    async def callback_notify(self) -> None:
+        await super().callback_notify()
+        if os.getppid() != self.ppid:
+            signal.raise_signal(signal.SIGTERM)  # gunicorn's master is dead
+
+
+class _Master(Arbiter):  # type: ignore[misc]
+    def handle_int(self) -> None:
+        """Ctrl-C finishes the requests in hand, as SIGTERM does."""
+        self.handle_term()
+
+
+class _Application(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
+        self._settings, self._options = settings, options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Front:
+        return Front(self._settings)
+
+
+def run_workers(settings: Settings, listener: socket.socket) -> None:
+    options = {
+        "bind": f"fd://{listener.detach()}",
+        "workers": settings.workers,
+        "worker_class": f"{__name__}.{FrontWorker.__name__}",
+        "graceful_timeout": GRACE_SECONDS + 1,
+        # Long enough to load the largest policies.
+        "timeout": 120,
+        "loglevel": "warning",
+        "control_socket_disable": True,
+    }
+    _Master(_Application(settings, options)).run()

@@ -1,0 +1,64 @@
+"""Keeping a learner's leases alive, however long its turns take."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from ..store import leases
+from ..store.database import Store, Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+class Lease:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.name = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(4)}"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        done = threading.Event()
+        renewer = threading.Thread(target=self._keep, args=(done,), name="lease", daemon=True)
+        with suppress(Unavailable):
+            self._succeed_the_dead()
+            self.renew()
+        renewer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            renewer.join()
+            with suppress(Unavailable), self._store.writing() as connection:
+                leases.release(connection, self.name)
+
+    def renew(self) -> None:
+        with self._store.writing() as connection:
+            leases.renew(connection, self.name)
+
+    def _keep(self, done: threading.Event) -> None:
+        while not done.wait(leases.LEASE_SECONDS / 4):
+            try:
+                self.renew()
+            except Unavailable as error:
+                logger.warning("the learner cannot write to the store: %s", error)
+
+    def _succeed_the_dead(self) -> None:
+        """Ends the leases of this host's dead learners now, rather than waiting them out."""
+        with self._store.writing() as connection:
+            for name in leases.living(connection):
+                host, pid, _ = name.rsplit(" ", 2)
+                if host == socket.gethostname() and not _running(int(pid)):
+                    leases.release(connection, name)
+
+
+def _running(pid: int) -> bool:
+    try:
+        return pid != os.getpid() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,86 @@
+"""The learner's loop: give each policy that it holds a turn, for as long as there is work."""
+
+import contextlib
+import logging
+import threading
+import time
+
+from ..store import catalogue, published
+from ..store.database import Store, Unavailable
+from ..store.log import Gone
+from ..store.signals import APPENDED, AWAITED
+from .job import Job
+from .lease import Lease
+
+logger = logging.getLogger(__name__)
+
+# Transitions that nobody waits for gather this long, since a commit costs more than they do.
+_GATHER_SECONDS = 0.025
+# Other hosts send no signals.
+_POLL_SECONDS = 0.25
+_RETRY_SECONDS = 5.0
+
+
+class Learner:
+    def __init__(self, store: Store, stop: threading.Event) -> None:
+        self._store, self._stop = store, stop
+        self._lease = Lease(store)
+        self._jobs: dict[int, Job] = {}
+        self._retry_at: dict[int, float] = {}
+        self._awaited_at = 0.0
+
+    def run(self) -> None:
+        with self._lease.held():
+            while not self._stop.is_set():
+                tokens = self._store.signals.tokens[: AWAITED + 1].tolist()
+                behind = False
+                with contextlib.suppress(Unavailable):
+                    behind = self._round()
+                if not behind:
+                    self._rest(tokens)
+
+    def _round(self) -> bool:
+        """One turn for each policy with work. Returns whether any was left unfinished."""
+        with self._store.reading() as connection:
+            positions = catalogue.positions(connection)
+        if any(row.learner is None for row in positions):
+            self._lease.renew()
+            return True
+        held = [row for row in positions if row.learner == self._lease.name]
+        self._jobs = {
+            row.id: self._jobs[row.id]
+            for row in held
+            if row.id in self._jobs and self._jobs[row.id].sequence == row.sequence
+        }
+        ready = [row for row in held if self._retry_at.get(row.id, 0) < time.monotonic()]
+        due = [row for row in ready if row.head > row.revision]
+        # With time to spare, a policy is loaded before its first transition comes.
+        unloaded = [row for row in ready if row.id not in self._jobs]
+        behind = [self._turn(row.id) < row.head for row in due or unloaded[:1]]
+        return any(behind) or bool(unloaded)
+
+    def _turn(self, policy: int) -> int:
+        """Returns the revision reached."""
+        try:
+            job = self._jobs.pop(policy, None) or Job(self._store, policy, self._lease.name)
+            job.take_turn()
+        except (Gone, published.Superseded):
+            return 0
+        except Exception as error:
+            self._retry_at[policy] = time.monotonic() + _RETRY_SECONDS
+            known = isinstance(error, Unavailable)
+            logger.error("could not learn policy %d: %s", policy, error, exc_info=not known)
+            return 0
+        self._jobs[policy] = job
+        return job.revision
+
+    def _rest(self, before: list[int]) -> None:
+        tokens, began = self._store.signals.tokens, time.monotonic()
+        while (rested := time.monotonic() - began) < _POLL_SECONDS:
+            if tokens[AWAITED] != before[AWAITED]:
+                self._awaited_at = time.monotonic()
+                return
+            if tokens[APPENDED] != before[APPENDED] and rested > _GATHER_SECONDS:
+                return
+            # A client that has just waited is likely to wait again.
+            time.sleep(0.0005 if began + rested - self._awaited_at < 0.1 else 0.004)

@@ -1,0 +1,25 @@
+"""The learner as a process of its own."""
+
+import contextlib
+import signal
+import sys
+import threading
+
+import psutil
+
+from ..settings import Settings
+from ..store.database import Store
+from .loop import Learner
+
+
+def run_learner(settings: Settings) -> None:
+    """Learns until SIGTERM, at a priority below that of the workers."""
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    with contextlib.suppress(psutil.AccessDenied):
+        if sys.platform == "win32":
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            psutil.Process().nice(5)
+    with contextlib.closing(Store(settings.store)) as store:
+        Learner(store, stop).run()

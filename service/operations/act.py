@@ -1,0 +1,83 @@
+"""Answering with an action, or with Q-values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...models.exploration import choose, greedy
+from ...models.network import Network
+from ...models.spaces import State
+from ..api.calls import Call
+from ..api.messages import Fields
+from ..api.replies import Problem, Reply
+from ..serving.policies import Served
+from ..serving.waiting import Pass, Waits
+from ..serving.worker import Worker
+
+
+def act(worker: Worker, served: Served, _call: Call, message: Any) -> Waits[Reply]:
+    query = served.messages.act(message)
+    return Reply((yield from choice(worker, served, query, query.get("epsilon", 0.0))))
+
+
+def choice(worker: Worker, served: Served, query: Fields, epsilon: float) -> Waits[dict[str, Any]]:
+    """The action for a query's state, or the actions for its states."""
+    if "min_revision" in query:
+        served = yield from _at_least(worker, served, query["min_revision"])
+    record, values = served.record, served.policy.values
+    names = record.description.actions.names
+    states = [query["state"]] if "state" in query else query["states"]
+    rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
+    if "state" in query:
+        action, probability = choose(rows[0], query.get("mask"), epsilon, worker.random)
+        return {
+            "action": action,
+            "action_name": names and names[action],
+            "probability": probability,
+            "known": values.known(states)[0],
+            "version": record.version,
+            "revision": record.revision,
+        }
+    chosen = [
+        choose(row, mask, epsilon, worker.random)
+        for row, mask in zip(rows, _masks(query, states), strict=True)
+    ]
+    return {
+        "actions": [action for action, _ in chosen],
+        "action_names": [names and names[action] for action, _ in chosen],
+        "probabilities": [probability for _, probability in chosen],
+        "known": values.known(states),
+        "version": record.version,
+        "revision": record.revision,
+    }
+
+
+def q(worker: Worker, served: Served, _call: Call, message: Any) -> Waits[Reply]:
+    query = served.messages.q(message)
+    if "min_revision" in query:
+        served = yield from _at_least(worker, served, query["min_revision"])
+    record, values = served.record, served.policy.values
+    states = [query["state"]] if "state" in query else query["states"]
+    rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
+    known = values.known(states)
+    body: dict[str, Any]
+    if "state" in query:
+        body = {
+            "q_values": rows[0],
+            "action": greedy(rows[0], query.get("mask")),
+            "known": known[0],
+        }
+    else:
+        actions = list(map(greedy, rows, _masks(query, states)))
+        body = {"q_values": rows, "actions": actions, "known": known}
+    return Reply(body | {"version": record.version, "revision": record.revision})
+
+
+def _masks(query: Fields, states: Sequence[State]) -> list[Any]:
+    return query.get("masks") or [None] * len(states)
+
+
+def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:
+    newer = yield from worker.policies.reach(served, revision)
+    if newer is None:
+        raise Problem(503, f"the policy has not reached revision {revision}", field="min_revision")
+    return newer

@@ -1,0 +1,77 @@
+"""Taking transitions: into the log first, and only then acknowledged."""
+
+from concurrent.futures import Future
+from itertools import groupby
+from typing import Any
+
+from ...models.errors import shown
+from ..api.calls import Call
+from ..api.messages import Identified
+from ..api.replies import Problem, Reply
+from ..serving.policies import WAIT_SECONDS, Served
+from ..serving.waiting import Wait, Waits
+from ..serving.worker import Worker
+from ..store import entries
+from ..store.database import LOCK_SECONDS, Unavailable
+from ..store.log import Behind, Gone, Submission
+
+
+def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
+    identified, batch_id = served.messages.transitions(message)
+    submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
+    pending = worker.appender.submit(served.record.id, submission)
+    revision = yield from stored(worker, served, submission, pending)
+    body = {"accepted": submission.accepted, "duplicates": submission.duplicates}
+    outcome = yield from applied(worker, served, revision, call.wait or "applied")
+    return Reply(body | outcome, 202 if "reason" in outcome else 200)
+
+
+def as_messages(
+    sender: str, identified: list[Identified], batch_id: str | None
+) -> list[entries.Message]:
+    """A transition with an id is a message of its own. The batch's id covers the others."""
+    messages: list[entries.Message] = []
+    for bare, run in groupby(identified, lambda pair: pair[1] is None):
+        if bare:
+            run_id = batch_id and (f"{batch_id}\0{len(messages)}" if messages else batch_id)
+            messages.append(entries.message(sender, run_id, [step for step, _ in run]))
+        else:
+            messages += [entries.message(sender, own_id, [step]) for step, own_id in run]
+    return messages
+
+
+def stored(
+    worker: Worker, served: Served, submission: Submission, pending: Future[int]
+) -> Waits[int]:
+    """Waits until the submission is on disk, and gives the revision that will include it."""
+    try:
+        revision: int = yield Wait(pending, 2 * LOCK_SECONDS)
+    except Gone:
+        raise worker.policies.not_found(served.record.name) from None
+    except Behind:
+        raise Problem(429, "nothing was stored: the learner is too far behind") from None
+    except Unavailable as error:
+        raise Problem(503, f"the store is unavailable: {error}") from None
+    except TimeoutError:
+        raise Problem(
+            503, "the store has not answered: send this again, with the same id"
+        ) from None
+    if submission.whole and submission.conflicts:
+        raise conflict(submission.messages[submission.conflicts[0]])
+    return revision
+
+
+def conflict(message: entries.Message) -> Problem:
+    given = shown(str(message.id).partition("\0")[0])
+    return Problem(409, f"id: {given} was already used for other content", field="id")
+
+
+def applied(worker: Worker, served: Served, revision: int, wait: str) -> Waits[dict[str, Any]]:
+    """Waits for the learner if asked to. A `reason` says that waiting was not enough."""
+    if wait == "stored":
+        return {"applied": False, "revision": revision}
+    if (yield from worker.policies.reach(served, revision)) is None:
+        reason = f"stored, but the learner has not got to it within {WAIT_SECONDS:g} seconds"
+        return {"applied": False, "revision": revision, "reason": reason}
+    worker.policies.promise(served.record.name)
+    return {"applied": True, "revision": revision}

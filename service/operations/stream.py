@@ -1,0 +1,125 @@
+"""An NDJSON stream of transitions: good lines are stored as they come, bad ones reported."""
+
+from typing import Any
+
+from ...models.errors import Invalid
+from ...models.transitions import Transition
+from ..api.bodies import read_json, too_large
+from ..api.calls import Call
+from ..api.lines import Lines
+from ..api.replies import Problem, Reply, problem_reply
+from ..serving.policies import Served
+from ..serving.waiting import Waits, pause
+from ..serving.worker import Worker
+from ..store import entries
+from ..store.log import Submission
+from .ingest import applied, as_messages, conflict, stored
+
+# How many bad lines one report spells out. All are counted.
+MOST_ERRORS = 100
+
+
+class Stream:
+    def __init__(self, worker: Worker, served: Served, call: Call) -> None:
+        self._worker, self._served, self._call = worker, served, call
+        self._lines = Lines()
+        self._totals = {"line": 0, "accepted": 0, "duplicates": 0, "rejected": 0}
+        self._revision = served.record.revision
+        self._errors: list[dict[str, Any]] = []
+
+    def feed(self, chunk: bytes, last: bool = False) -> Waits[bool]:
+        """Stores the lines that the chunk completes. Returns whether there were any."""
+        lines = self._lines.feed(chunk) + (self._lines.finish() if last else [])
+        messages, numbers, failures = self._read(lines)
+        submission = Submission(messages, whole=False)
+        if messages:
+            self._revision = yield from self._store(submission)
+        failures += [(numbers[index], conflict(messages[index])) for index in submission.conflicts]
+        failed = dict(sorted(failures, key=lambda failure: failure[0]))
+        for number in list(failed)[: MOST_ERRORS - len(self._errors)]:
+            problem = problem_reply(failed[number]).body
+            about = {
+                name: problem[name] for name in ("status", "detail", "field") if name in problem
+            }
+            self._errors.append({"line": number, **about})
+        self._totals["line"] += len(lines)
+        self._totals["accepted"] += submission.accepted
+        self._totals["duplicates"] += submission.duplicates
+        self._totals["rejected"] += len(failed)
+        return bool(lines)
+
+    def report(self) -> Waits[dict[str, Any]]:
+        """The totals so far, once the learner has those lines if the request waits for that."""
+        report, wait = self._snapshot(), self._call.wait or "applied"
+        return report | (yield from applied(self._worker, self._served, self._revision, wait))
+
+    def reported(self, report: dict[str, Any]) -> None:
+        """The client has been sent this report, so later ones leave its bad lines out."""
+        del self._errors[: len(report["errors"])]
+
+    def cut_short(self, failure: Problem) -> Reply:
+        """The last word of a stream that could not go on."""
+        reply = problem_reply(failure)
+        reply.body |= self._snapshot()
+        return reply
+
+    def _snapshot(self) -> dict[str, Any]:
+        rest = {"applied": False, "revision": self._revision, "errors": self._errors.copy()}
+        return {**self._totals, **rest}
+
+    def _read(
+        self, lines: list[bytes | None]
+    ) -> tuple[list[entries.Message], list[int], list[tuple[int, Exception]]]:
+        """The messages in the lines, the line number of each, and the lines that are bad."""
+        sender, key, read = self._call.sender, self._call.idempotency_key, self._served.messages
+        messages: list[entries.Message] = []
+        numbers: list[int] = []
+        failures: list[tuple[int, Exception]] = []
+        # Lines without ids share a message, which is much cheaper than one each.
+        bare: list[Transition] = []
+
+        def close_run() -> None:
+            if bare:
+                messages.append(entries.message(sender, None, bare.copy()))
+                numbers.append(0)
+                bare.clear()
+
+        for number, line in enumerate(lines, self._totals["line"] + 1):
+            try:
+                if line is None:
+                    raise too_large()
+                if not line or line.isspace():
+                    continue
+                identified, line_id = read.transitions(read_json(line))
+            except (Invalid, Problem) as error:
+                failures.append((number, error.with_traceback(None)))
+                continue
+            line_id = line_id or (key and f"{key}\0{number:012}")
+            if line_id is None and len(identified) == 1 and identified[0][1] is None:
+                bare.append(identified[0][0])
+            else:
+                close_run()
+                messages += as_messages(sender, identified, line_id)
+                numbers += [number] * (len(messages) - len(numbers))
+        close_run()
+        return messages, numbers, failures
+
+    def _store(self, submission: Submission) -> Waits[int]:
+        """Where a post would be turned away for the learner's sake, a stream waits."""
+        while True:
+            pending = self._worker.appender.submit(self._served.record.id, submission)
+            try:
+                return (yield from stored(self._worker, self._served, submission, pending))
+            except Problem as problem:
+                if problem.status != 429:
+                    raise
+            yield from pause(0.05)
+
+
+def summary(report: dict[str, Any]) -> Reply:
+    """The one reply to a stream that took no running totals."""
+    if not report["rejected"]:
+        return Reply(report, 202 if "reason" in report else 200)
+    first = report["errors"][0]
+    detail = f"{report['rejected']} rejected, the first on line {first['line']}: {first['detail']}"
+    return problem_reply(Problem(422, detail, **report))

@@ -1,0 +1,52 @@
+"""A child process that stops when it is told to, or when its parent is gone."""
+
+import multiprocessing
+import signal
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from .logs import set_up_logging
+
+
+class Child:
+    """`target` must end on SIGTERM. Windows cannot send one, so the child raises it itself."""
+
+    def __init__(self, name: str, method: str, target: Callable[..., None], *args: Any) -> None:
+        self.name = name
+        self._context: Any = multiprocessing.get_context(method)
+        self._target, self._args = target, args
+
+    def start(self) -> None:
+        told, self._tell = self._context.Pipe(duplex=False)
+        arguments = (told, self._target, self._args)
+        self.process = self._context.Process(target=_run, args=arguments, name=self.name)
+        self.process.start()
+        told.close()
+
+    def stop(self, seconds: float) -> None:
+        try:
+            self._tell.send_bytes(b"")
+        except OSError:
+            pass  # it has ended already
+        self.process.join(seconds)
+        if self.process.is_alive():
+            self.process.kill()
+            self.process.join()
+
+
+def _run(told: Connection, target: Callable[..., None], args: tuple[Any, ...]) -> None:
+    # A terminal sends Ctrl-C to every process, but the parent decides the order of stopping.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    set_up_logging()
+    threading.Thread(target=_end_when, args=(told,), daemon=True).start()
+    target(*args)
+
+
+def _end_when(told: Connection) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    wait([told, parent.sentinel])
+    signal.raise_signal(signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""Flask blueprints: every HTTP route is here."""

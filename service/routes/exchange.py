@@ -1,0 +1,42 @@
+"""Between Flask's request and response, and the operations."""
+
+from typing import Any
+
+import orjson
+from flask import Response, current_app, request
+
+from ..api import limits
+from ..api.bodies import too_large
+from ..api.calls import Call, read_call
+from ..api.replies import Reply
+from ..serving.worker import Worker
+
+
+def worker() -> Worker:
+    current: Worker = current_app.extensions["qloop"]
+    return current
+
+
+def headers() -> Any:
+    """The request's headers, which answer `get` in any letter case."""
+    return request.headers
+
+
+def call(name: str) -> Call:
+    return read_call(name, request.args, headers())
+
+
+def body() -> bytes:
+    if (request.content_length or 0) > limits.BODY_BYTES:
+        raise too_large()
+    content = bytearray()
+    while chunk := request.stream.read(2**20):
+        content += chunk
+        if len(content) > limits.BODY_BYTES:
+            raise too_large()
+    return bytes(content)
+
+
+def respond(reply: Reply) -> Response:
+    content = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
+    return Response(content, reply.status, list(reply.headers), content_type=reply.content_type)

@@ -1,0 +1,93 @@
+"""The OpenAPI document, generated from the routes and their schemas."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from flask import Blueprint, Response, current_app
+from flask_swagger_ui import get_swaggerui_blueprint
+from marshmallow import Schema
+
+from ..api import documents
+from ..api.replies import JSON, PROBLEM_JSON, Reply
+from . import exchange
+
+View = TypeVar("View", bound=Callable[..., Response])
+
+WAIT = {
+    "name": "wait",
+    "in": "query",
+    "description": "Reply once the transitions are on disk, or once answers include them.",
+    "schema": {"type": "string", "enum": ["stored", "applied"]},
+}
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "An id for a message that has none.",
+    "schema": {"type": "string"},
+}
+_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+
+blueprint = Blueprint("openapi", __name__)
+swagger_ui = get_swaggerui_blueprint(
+    "/docs", "/openapi.json", config={"app_name": "qloop", "validatorUrl": None}
+)
+
+_operations: dict[Callable[..., Any], dict[str, Any]] = {}
+
+
+def documented(
+    bodies: Sequence[type[Schema] | type[list[Any]]],
+    replies: Mapping[int, type[Schema] | None],
+    parameters: Sequence[dict[str, Any]] = (),
+) -> Callable[[View], View]:
+    """Puts a view in the document. Its docstring gives the summary and the description."""
+
+    def register(view: View) -> View:
+        summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
+        responses = {str(status): _response(status, schema) for status, schema in replies.items()}
+        problem = {PROBLEM_JSON: {"schema": documents.ProblemSchema}}
+        operation = _operations[view] = {
+            "operationId": view.__name__,
+            "summary": summary,
+            "description": description,
+            "parameters": list(parameters),
+            "responses": {**responses, "default": {"description": "A problem", "content": problem}},
+        }
+        if bodies:
+            forms = [{"type": "array"} if body is list else body for body in bodies]
+            schema = forms[0] if len(forms) == 1 else {"anyOf": forms}
+            operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
+        return view
+
+    return register
+
+
+def _response(status: int, schema: type[Schema] | None) -> dict[str, Any]:
+    content = {"content": {JSON: {"schema": schema}}} if schema else {}
+    return {"description": HTTPStatus(status).phrase, **content}
+
+
+@blueprint.get("/openapi.json")
+def document() -> Response:
+    from apispec import APISpec
+    from apispec.ext.marshmallow import MarshmallowPlugin
+
+    spec = APISpec("qloop", version("qloop"), "3.1.0", [MarshmallowPlugin()])
+    for rule in current_app.url_map.iter_rules():
+        if operation := _operations.get(current_app.view_functions[rule.endpoint]):
+            (method,) = set(rule.methods or ()) - {"HEAD", "OPTIONS"}
+            spec.path(
+                re.sub(r"<(\w+)>", r"{\1}", rule.rule),
+                operations={method.lower(): operation},
+                parameters=[_NAME] if "name" in rule.arguments else [],
+            )
+    content = spec.to_dict()
+    # Replies may gain fields, so only requests are closed to unknown ones.
+    for name, schema in content["components"]["schemas"].items():
+        if hasattr(documents, f"{name}Schema"):
+            schema.pop("additionalProperties", None)
+    return exchange.respond(Reply(content))

@@ -1,0 +1,102 @@
+"""The routes that a game calls."""
+
+from collections.abc import Iterator
+
+import orjson
+from flask import Blueprint, Response, request, stream_with_context
+
+from ..api import documents, schemas
+from ..api.calls import is_stream, wants_running_totals
+from ..api.replies import NDJSON, Problem
+from ..operations import OPERATIONS, answer
+from ..operations.stream import Stream, summary
+from ..serving.waiting import run
+from . import exchange
+from .openapi import IDEMPOTENCY_KEY, WAIT, documented
+
+blueprint = Blueprint("playing", __name__, url_prefix="/v1/policies/<name>")
+
+_CHUNK_BYTES = 2**16
+
+
+def _answer(operation: str, name: str) -> Response:
+    worker, call = exchange.worker(), exchange.call(name)
+    return exchange.respond(run(answer(worker, OPERATIONS[operation], call, exchange.body())))
+
+
+@blueprint.post("/act")
+@documented([schemas.ActSchema], {200: documents.ChoiceSchema})
+def act(name: str) -> Response:
+    """Choose an action"""
+    return _answer("act", name)
+
+
+@blueprint.post("/q")
+@documented([schemas.QuerySchema], {200: documents.ValuesSchema})
+def q(name: str) -> Response:
+    """Get the value of each action"""
+    return _answer("q", name)
+
+
+@blueprint.post("/step")
+@documented(
+    [schemas.BeginSchema, schemas.StepSchema],
+    {200: documents.NextActionSchema, 202: documents.NextActionSchema},
+    [WAIT, IDEMPOTENCY_KEY],
+)
+def step(name: str) -> Response:
+    """Begin an episode, or report a transition, and get the next action"""
+    return _answer("step", name)
+
+
+@blueprint.post("/transitions")
+@documented(
+    [schemas.TransitionSchema, schemas.BatchSchema, list],
+    {200: documents.ReceiptSchema, 202: documents.ReceiptSchema},
+    [WAIT, IDEMPOTENCY_KEY],
+)
+def transitions(name: str) -> Response:
+    """Learn from transitions
+
+    As `application/x-ndjson`, the body is any number of such messages, one a line. With that type
+    in `Accept` too, running totals come back while the request is still open.
+    """
+    if not is_stream(exchange.headers()):
+        return _answer("transitions", name)
+    worker = exchange.worker()
+    stream = Stream(worker, run(worker.policies.find(name)), exchange.call(name))
+    if wants_running_totals(exchange.headers()):
+        return Response(stream_with_context(_running_totals(stream)), content_type=NDJSON)
+    try:
+        while chunk := request.stream.read(_CHUNK_BYTES):
+            run(stream.feed(chunk))
+        run(stream.feed(b"", last=True))
+        return exchange.respond(summary(run(stream.report())))
+    except Problem as problem:
+        return exchange.respond(stream.cut_short(problem))
+
+
+def _running_totals(stream: Stream) -> Iterator[bytes]:
+    try:
+        # A WSGI read waits until it is filled, so only a line at a time can be answered promptly.
+        while chunk := request.stream.readline(_CHUNK_BYTES):
+            if run(stream.feed(chunk)):
+                report = run(stream.report())
+                yield orjson.dumps(report) + b"\n"
+                stream.reported(report)
+        run(stream.feed(b"", last=True))
+        last = run(stream.report())
+    except Problem as problem:
+        last = stream.cut_short(problem).body
+    yield orjson.dumps(last) + b"\n"
+
+
+@blueprint.get("/stream")
+@documented([], {101: None}, [WAIT])
+def stream(name: str) -> Response:
+    """Open a WebSocket
+
+    Each message is the body of another route plus `op`: `act`, `q`, `step` or `transitions`.
+    Replies come in the same order.
+    """
+    raise Problem(426, "this route is a WebSocket, which `qloop serve` provides")

@@ -1,0 +1,62 @@
+"""Group commit: what arrives during one write to the log goes into the next, together."""
+
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from ..store import log
+from ..store.database import Store
+from ..store.log import Submission
+from ..store.signals import APPENDED
+
+
+@dataclass(slots=True)
+class _Group:
+    submissions: list[Submission] = field(default_factory=list)
+    head: Future[int] = field(default_factory=Future)
+
+
+class Appender:
+    def __init__(self, store: Store, max_lag: int) -> None:
+        self._store, self._max_lag = store, max_lag
+        self._lock = threading.Lock()
+        self._groups: dict[int, _Group] = {}
+        self._wake = threading.Event()
+        self._closed = False
+        self._thread = threading.Thread(target=self._write_groups, name="appender", daemon=True)
+        self._thread.start()
+
+    def submit(self, policy: int, submission: Submission) -> Future[int]:
+        """Queues in call order. The future gives a log position that includes the submission."""
+        with self._lock:
+            group = self._groups.get(policy)
+            if group is None:
+                group = self._groups[policy] = _Group()
+                self._wake.set()
+            group.submissions.append(submission)
+        return group.head
+
+    def close(self) -> None:
+        """Writes what is queued, and stops."""
+        self._closed = True
+        self._wake.set()
+        self._thread.join()
+
+    def _write_groups(self) -> None:
+        while self._groups or not self._closed:
+            self._wake.wait()
+            with self._lock:
+                self._wake.clear()
+                groups, self._groups = self._groups, {}
+            for policy, group in groups.items():
+                self._write(policy, group)
+
+    def _write(self, policy: int, group: _Group) -> None:
+        try:
+            with self._store.writing() as connection:
+                head = log.append(connection, policy, group.submissions, self._max_lag)
+        except Exception as error:
+            group.head.set_exception(error)
+        else:
+            self._store.signals.send(APPENDED)
+            group.head.set_result(head)

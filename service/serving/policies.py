@@ -1,0 +1,178 @@
+"""A worker's policies in memory, and the thread that keeps them up with the learner."""
+
+import difflib
+import logging
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from ...models.errors import shown
+from ...models.policy import Policy
+from ..api.messages import Messages
+from ..api.replies import Problem
+from ..store import catalogue, published
+from ..store.catalogue import Record
+from ..store.database import Store, Unavailable
+from ..store.signals import AWAITED, PUBLISHED, promise_slot
+from .waiting import Wait, Waits
+
+logger = logging.getLogger(__name__)
+
+WAIT_SECONDS = 5.0
+# Other hosts send no signals.
+_POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """A policy as of `record`. A table's rows may be newer than that, never older."""
+
+    record: Record
+    policy: Policy
+    messages: Messages
+    slot: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiter:
+    record: Record
+    revision: int
+    deadline: float
+    future: Future[None]
+
+
+class Policies:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._tokens = store.signals.tokens
+        self._seen = self._tokens.tolist()
+        self._by_name: dict[str, Served] = {}
+        self._reachable = True
+        self._lock = threading.Lock()
+        self._asked: Future[None] | None = None
+        self._waiters: list[_Waiter] = []
+        self._wake = threading.Event()
+        self._closed = False
+        self._refresh()
+        self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
+        self._thread.start()
+
+    def at_hand(self, name: str) -> Served | None:
+        """The policy, unless it is unknown here or some client has been told of newer values."""
+        served = self._by_name.get(name)
+        if served is not None and self._tokens[served.slot] == self._seen[served.slot]:
+            return served
+        return None
+
+    def find(self, name: str) -> Waits[Served]:
+        """The policy after a fresh look at the store; with the store down, as it last was."""
+        if self._reachable:
+            with self._lock:
+                asked = self._asked = self._asked or Future()
+            self._wake.set()
+            try:
+                yield Wait(asked, WAIT_SECONDS)
+            except TimeoutError:
+                self._reachable = False
+        if name not in self._by_name:
+            raise self.not_found(name)
+        return self._by_name[name]
+
+    def reach(self, served: Served, revision: int) -> Waits[Served | None]:
+        """The policy once its values include `revision`, or None if that takes too long."""
+        record = served.record
+        if record.revision < revision:
+            waiter = _Waiter(record, revision, time.monotonic() + WAIT_SECONDS, Future())
+            with self._lock:
+                self._waiters.append(waiter)
+            self._store.signals.send(AWAITED)
+            self._wake.set()
+            try:
+                yield Wait(waiter.future, WAIT_SECONDS)
+            except TimeoutError:
+                return None
+        newer = self._by_name.get(record.name)
+        if newer is None or newer.record.id != record.id:
+            raise self.not_found(record.name)
+        return newer
+
+    def promise(self, name: str) -> None:
+        """Call before telling a client of a change: no worker here answers from before it."""
+        self._store.signals.send(promise_slot(name))
+
+    def not_found(self, name: str) -> Problem:
+        near = difflib.get_close_matches(name[:200], self._by_name.keys() - {name}, cutoff=0.5)
+        advice = f"did you mean {' or '.join(map(repr, near))}?" if near else "see /v1/policies"
+        return Problem(404, f"there is no policy named {shown(name)}; {advice}", near=near)
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._thread.join(WAIT_SECONDS)
+
+    def _follow(self) -> None:
+        looked_at = time.monotonic()
+        while not self._closed:
+            self._wake.wait(0.0005 if self._waiters else 0.02)
+            self._wake.clear()
+            with self._lock:
+                asked, self._asked = self._asked, None
+            signalled = self._tokens[PUBLISHED] != self._seen[PUBLISHED] and self._reachable
+            if asked or signalled or time.monotonic() - looked_at > _POLL_SECONDS:
+                self._try_refresh()
+                looked_at = time.monotonic()
+            if asked:
+                asked.set_result(None)
+            self._release_waiters()
+
+    def _try_refresh(self) -> None:
+        try:
+            self._refresh()
+        except Exception as error:
+            if self._reachable:
+                known = isinstance(error, Unavailable)
+                logger.error("cannot read the store: %s", error, exc_info=not known)
+            self._reachable = False
+        else:
+            self._reachable = True
+
+    def _refresh(self) -> None:
+        # Read first: a signal sent during the refresh must still count as new after it.
+        tokens = self._tokens.tolist()
+        held = {served.record.id: served for served in self._by_name.values()}
+        by_name = {}
+        with self._store.reading() as connection:
+            for row in catalogue.positions(connection):
+                served = held.get(row.id)
+                if served is None or served.record.sequence != row.sequence:
+                    served = _load(connection, catalogue.get(connection, row.id), served)
+                by_name[served.record.name] = served
+        self._by_name = by_name
+        self._seen = tokens
+
+    def _release_waiters(self) -> None:
+        with self._lock:
+            waiters, self._waiters = self._waiters, []
+        unserved = []
+        for waiter in waiters:
+            served = self._by_name.get(waiter.record.name)
+            gone = served is None or served.record.id != waiter.record.id
+            if gone or (served and served.record.revision >= waiter.revision):
+                waiter.future.set_result(None)
+            elif waiter.deadline > time.monotonic():
+                unserved.append(waiter)
+        with self._lock:
+            self._waiters += unserved
+
+
+def _load(connection: Connection, record: Record, before: Served | None) -> Served:
+    if before is None:
+        policy = published.load(connection, record)
+    else:
+        policy = published.follow(connection, record, before.policy, before.record.sequence)
+        if record.description == before.record.description:
+            return Served(record, policy, before.messages, before.slot)
+    return Served(record, policy, Messages(record.description), promise_slot(record.name))

@@ -1,0 +1,109 @@
+"""Which policies there are, and where each one stands."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+
+from ...models.files.packed import pack
+from ...models.policy import Description, Policy
+from . import log, schema, versions
+from .entries import Serve
+from .schema import policies, retired, snapshots
+
+
+class Progress(msgspec.Struct):
+    """The learner's account of a policy, committed together with its values."""
+
+    applied: int = 0
+    # The log position, and the count of applied transitions, when it last started from a version.
+    started_at: int = 0
+    applied_at_start: int = 0
+    episodes: int = 0
+    recent_returns: list[float] = []
+    td_error: float | None = None
+
+
+class Record(msgspec.Struct, frozen=True):
+    """A policy's row: all about it except its values."""
+
+    id: int
+    name: str
+    head: int
+    stored: int
+    sequence: int
+    revision: int
+    version: int
+    description: Description
+    progress: Progress
+
+
+_decode_description = msgspec.json.Decoder(Description).decode
+_decode_progress = msgspec.json.Decoder(Progress).decode
+_BY_ID = select(policies).where(policies.c.id == bindparam("policy"))
+_BY_NAME = select(policies).where(policies.c.name == bindparam("name"))
+_POSITIONS = select(
+    policies.c.id, policies.c.sequence, policies.c.head, policies.c.revision, policies.c.learner
+)
+
+
+def _record(row: Row[Any]) -> Record:
+    description, progress = _decode_description(row.description), _decode_progress(row.progress)
+    counts = (row.head, row.stored, row.sequence, row.revision, row.version)
+    return Record(row.id, row.name, *counts, description, progress)
+
+
+def get(connection: Connection, policy: int) -> Record:
+    row = connection.execute(_BY_ID, {"policy": policy}).first()
+    if row is None:
+        raise log.Gone
+    return _record(row)
+
+
+def find(connection: Connection, name: str) -> Record | None:
+    row = connection.execute(_BY_NAME, {"name": name}).first()
+    return None if row is None else _record(row)
+
+
+def records(connection: Connection) -> list[Record]:
+    return [_record(row) for row in connection.execute(select(policies).order_by(policies.c.name))]
+
+
+def positions(connection: Connection) -> list[Row[Any]]:
+    """Each policy's id, sequence, head, revision and learner: enough to see what has changed."""
+    return list(connection.execute(_POSITIONS))
+
+
+def create(
+    connection: Connection, name: str, policy: Policy, origin: str, digest: str | None = None
+) -> Record:
+    """Adds the policy as version 1, already published."""
+    was = delete(retired).where(retired.c.name == name).returning(retired.c.head)
+    head = connection.execute(was).scalar() or 0
+    added = insert(policies).values(
+        name=name,
+        head=head,
+        stored=0,
+        sequence=1,
+        revision=head + 1,
+        version=1,
+        description=msgspec.json.encode(policy.description),
+        progress=msgspec.json.encode(Progress(started_at=head + 1)),
+    )
+    number = connection.execute(added.returning(policies.c.id)).scalar_one()
+    data = pack(policy)
+    versions.add(connection, number, data, origin, head + 1, digest)
+    log.append_command(connection, number, Serve(1))
+    connection.execute(insert(snapshots).values(policy=number, sequence=1, data=data))
+    return get(connection, number)
+
+
+def remove(connection: Connection, record: Record) -> None:
+    gone = delete(policies).where(policies.c.id == record.id).returning(policies.c.head)
+    head = connection.execute(gone).scalar()
+    if head is None:
+        raise log.Gone
+    connection.execute(insert(retired).values(name=record.name, head=head))
+    for table in schema.metadata.tables.values():
+        if "policy" in table.c:
+            connection.execute(delete(table).where(table.c.policy == record.id))

@@ -1,0 +1,161 @@
+"""A policy's log: appending each message once, and reading in order."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from . import entries
+from .entries import Command, Entry, Message
+from .schema import log, message_ids, policies
+
+_IDS_PER_QUERY = 5000
+
+_LOCK = (
+    select(policies.c.head, policies.c.revision)
+    .where(policies.c.id == bindparam("policy"))
+    .with_for_update()
+)
+_ADVANCE = (
+    update(policies)
+    .where(policies.c.id == bindparam("policy"))
+    .values(head=bindparam("position"), stored=policies.c.stored + bindparam("transitions"))
+)
+_KNOWN_IDS = select(message_ids.c.id, message_ids.c.digest).where(
+    message_ids.c.policy == bindparam("policy"),
+    message_ids.c.id.in_(bindparam("ids", expanding=True)),
+)
+_ADD_IDS = insert(message_ids)
+_ADD_ENTRY = insert(log)
+_AFTER = (
+    select(log.c.position, log.c.transitions, log.c.time, log.c.data)
+    .where(log.c.policy == bindparam("policy"), log.c.position > bindparam("after"))
+    .order_by(log.c.position)
+    .limit(1000)
+)
+
+
+class Gone(Exception):
+    """The policy has been deleted."""
+
+
+class Behind(Exception):
+    """The learner has too much of the log still to consume."""
+
+
+@dataclass(slots=True)
+class Submission:
+    """The messages of one request, and what `append` made of them."""
+
+    messages: Sequence[Message]
+    # Whether one conflict turns all of the messages away.
+    whole: bool = True
+    accepted: int = 0
+    duplicates: int = 0
+    # Which messages reuse an id for other content.
+    conflicts: Sequence[int] = ()
+
+
+def append(
+    connection: Connection, policy: int, submissions: Sequence[Submission], max_lag: int
+) -> int:
+    """Logs, as one row, the messages that have not been seen. Returns the log's last position."""
+    head, revision = _lock(connection, policy)
+    if head - revision > max_lag:
+        raise Behind
+    known = _known_ids(connection, policy, submissions)
+    fresh: list[Message] = []
+    for submission in submissions:
+        fresh += _sift(submission, known)
+    count = sum(submission.accepted for submission in submissions)
+    if not count:
+        return head
+    now = int(time.time())
+    ids = [
+        {"policy": policy, "id": _scoped(message), "digest": message.digest, "time": now}
+        for message in fresh
+        if message.id is not None
+    ]
+    if ids:
+        connection.execute(_ADD_IDS, ids)
+    return _add(connection, policy, head + count, count, entries.encode(fresh))
+
+
+def append_command(connection: Connection, policy: int, command: Command) -> int:
+    head, _ = _lock(connection, policy)
+    return _add(connection, policy, head + 1, 0, entries.encode(command))
+
+
+def read(connection: Connection, policy: int, after: int, most_bytes: int) -> list[Entry]:
+    """The next entries: at least one if there is any, and none once `most_bytes` are passed."""
+    found = []
+    with connection.execute(_AFTER, {"policy": policy, "after": after}) as rows:
+        for row in rows:
+            found.append(Entry(row.position, row.time, entries.decode(row.data)))
+            most_bytes -= len(row.data)
+            if most_bytes <= 0:
+                break
+    return found
+
+
+def has_command(connection: Connection, policy: int, after: int) -> bool:
+    later = (log.c.policy == policy, log.c.position > after, log.c.transitions == 0)
+    return connection.execute(select(log.c.position).where(*later)).first() is not None
+
+
+def _lock(connection: Connection, policy: int) -> tuple[int, int]:
+    row = connection.execute(_LOCK, {"policy": policy}).first()
+    if row is None:
+        raise Gone
+    return row.head, row.revision
+
+
+def _add(connection: Connection, policy: int, position: int, transitions: int, data: bytes) -> int:
+    place = {"policy": policy, "position": position, "transitions": transitions}
+    connection.execute(_ADD_ENTRY, {**place, "time": time.time(), "data": data})
+    connection.execute(_ADVANCE, place)
+    return position
+
+
+def _scoped(message: Message) -> bytes:
+    return f"{message.sender}\0{message.id}".encode()
+
+
+def _known_ids(
+    connection: Connection, policy: int, submissions: Sequence[Submission]
+) -> dict[bytes, int]:
+    messages = chain.from_iterable(submission.messages for submission in submissions)
+    ids = [_scoped(message) for message in messages if message.id is not None]
+    known: dict[bytes, int] = {}
+    for start in range(0, len(ids), _IDS_PER_QUERY):
+        some = {"policy": policy, "ids": ids[start : start + _IDS_PER_QUERY]}
+        known.update(connection.execute(_KNOWN_IDS, some).tuples().all())
+    return known
+
+
+def _sift(submission: Submission, known: dict[bytes, int]) -> list[Message]:
+    """The submission's new messages, whose ids join `known`."""
+    fresh, conflicts, duplicates = [], [], 0
+    added: dict[bytes, int] = {}
+    for index, message in enumerate(submission.messages):
+        if message.id is None:
+            fresh.append(message)
+            continue
+        scoped = _scoped(message)
+        digest = known.get(scoped, added.get(scoped))
+        if digest is None:
+            added[scoped] = message.digest
+            fresh.append(message)
+        elif digest == message.digest:
+            duplicates += len(message.transitions)
+        else:
+            conflicts.append(index)
+    submission.conflicts = conflicts
+    if conflicts and submission.whole:
+        return []
+    known.update(added)
+    submission.accepted = sum([len(message.transitions) for message in fresh])
+    submission.duplicates = duplicates
+    return fresh

@@ -1,0 +1,1 @@
+"""Alembic migrations, which `Store` applies when it opens an older store."""

@@ -1,0 +1,124 @@
+"""The values being served: the learner commits them with their log position, and workers follow."""
+
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from ...models.files.packed import unpack
+from ...models.policy import Description, Policy, with_description
+from ...models.table import Rows, Table
+from .catalogue import Progress, Record
+from .schema import changes, learner_states, policies, snapshots
+
+_decode_rows = msgspec.msgpack.Decoder(Rows).decode
+_CHANGES = (
+    select(changes.c.data)
+    .where(changes.c.policy == bindparam("policy"), changes.c.sequence > bindparam("after"))
+    .order_by(changes.c.sequence)
+)
+_SNAPSHOT = select(snapshots).where(snapshots.c.policy == bindparam("policy"))
+_SET_SNAPSHOT = update(snapshots).where(snapshots.c.policy == bindparam("of"))
+_SET_POLICY = update(policies).where(
+    policies.c.id == bindparam("of"),
+    policies.c.learner == bindparam("by"),
+    policies.c.sequence == bindparam("after"),
+)
+_ADD_CHANGE = insert(changes)
+
+
+class Superseded(Exception):
+    """The policy has been deleted, or another learner has taken it over."""
+
+
+@dataclass(frozen=True)
+class Values:
+    """What a publication carries. With both, workers that are up to date read only `rows`."""
+
+    # The rows of a table that changed, encoded.
+    rows: bytes | None = None
+    # The whole policy, packed.
+    snapshot: bytes | None = None
+    learner_state: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Publication:
+    sequence: int
+    revision: int
+    version: int
+    description: Description
+    progress: Progress
+    values: Values
+
+
+def publish(connection: Connection, policy: int, learner: str, publication: Publication) -> None:
+    """Commits values and position together, if `learner` holds the policy and has missed nothing."""
+    sequence, values = publication.sequence, publication.values
+    moved = connection.execute(
+        _SET_POLICY,
+        {
+            "of": policy,
+            "by": learner,
+            "after": sequence - 1,
+            "sequence": sequence,
+            "revision": publication.revision,
+            "version": publication.version,
+            "description": msgspec.json.encode(publication.description),
+            "progress": msgspec.json.encode(publication.progress),
+        },
+    )
+    if not moved.rowcount:
+        raise Superseded
+    if values.snapshot is not None:
+        _replace_snapshot(connection, policy, sequence, values.snapshot)
+    if values.rows is not None:
+        change = {"policy": policy, "sequence": sequence, "data": values.rows}
+        connection.execute(_ADD_CHANGE, change)
+    if values.learner_state is not None:
+        connection.execute(delete(learner_states).where(learner_states.c.policy == policy))
+        connection.execute(insert(learner_states), {"policy": policy, "data": values.learner_state})
+
+
+def _replace_snapshot(connection: Connection, policy: int, sequence: int, data: bytes) -> None:
+    # The changes since the outgoing snapshot stay, so that a worker just behind need not reload.
+    outgoing = select(snapshots.c.sequence).where(snapshots.c.policy == policy).scalar_subquery()
+    connection.execute(
+        delete(changes).where(changes.c.policy == policy, changes.c.sequence <= outgoing)
+    )
+    connection.execute(_SET_SNAPSHOT, {"of": policy, "sequence": sequence, "data": data})
+
+
+def load(connection: Connection, record: Record) -> Policy:
+    """The values as of `record`, which must have been read in this transaction."""
+    snapshot = connection.execute(_SNAPSHOT, {"policy": record.id}).one()
+    policy = with_description(unpack(snapshot.data), record.description)
+    _apply(policy, _changes(connection, record, snapshot.sequence))
+    return policy
+
+
+def follow(connection: Connection, record: Record, policy: Policy, sequence: int) -> Policy:
+    """Brings `policy` from `sequence` up to `record`: in place if only some rows have changed."""
+    if isinstance(policy.values, Table):
+        missed = _changes(connection, record, sequence)
+        if len(missed) == record.sequence - sequence:
+            _apply(policy, missed)
+            return with_description(policy, record.description)
+    return load(connection, record)
+
+
+def learner_state(connection: Connection, policy: int) -> bytes | None:
+    saved = select(learner_states.c.data).where(learner_states.c.policy == policy)
+    return connection.execute(saved).scalar()
+
+
+def _changes(connection: Connection, record: Record, after: int) -> list[bytes]:
+    if after == record.sequence:
+        return []
+    return list(connection.execute(_CHANGES, {"policy": record.id, "after": after}).scalars())
+
+
+def _apply(policy: Policy, missed: list[bytes]) -> None:
+    if isinstance(policy.values, Table):
+        for change in missed:
+            policy.values.rows.update(_decode_rows(change))

@@ -1,0 +1,90 @@
+"""`qloop serve`: load the files, then keep the server and the learner running as siblings."""
+
+import logging
+import signal
+import socket
+import time
+from contextlib import closing
+
+from ..models.errors import Invalid
+from .front.server import GRACE_SECONDS, has_gunicorn, run_server
+from .learner.files import import_files
+from .learner.process import run_learner
+from .processes import Child
+from .settings import Settings
+from .store import catalogue, log
+from .store.database import Store
+
+logger = logging.getLogger(__name__)
+
+_CATCH_UP_SECONDS = 20
+
+
+def serve(settings: Settings) -> None:
+    """Runs until Ctrl-C or SIGTERM."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    running: list[Child] = []
+    try:
+        with _listen(settings) as listener:
+            with closing(Store(settings.store)) as store:
+                loaded = import_files(store, settings.paths)
+                if not loaded and any(path.is_file() for path in settings.paths):
+                    raise Invalid("no policy file could be loaded")
+                # Spawned, not forked: torch does not survive a fork.
+                _start(Child("learner", "spawn", run_learner, settings), running)
+                _await_new_versions(store)
+            if settings.workers > 1 and not has_gunicorn():
+                logger.warning("gunicorn does not run here, so there is one worker")
+            method = "fork" if has_gunicorn() else "spawn"
+            _start(Child("server", method, run_server, settings, listener), running)
+            logger.info("serving at %s (Ctrl-C stops)", _address(listener))
+            _keep_running(running)
+    except KeyboardInterrupt:
+        logger.info("stopping")
+    finally:
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, signal.SIG_IGN)
+        # The server first: its last requests may be waiting for the learner.
+        for child in reversed(running):
+            child.stop(GRACE_SECONDS + 1.5 if child.name == "server" else 2)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise Invalid(
+            f"cannot listen on {settings.host} port {settings.port} ({error.strerror}): "
+            "choose another with --host or --port"
+        ) from None
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _start(child: Child, running: list[Child]) -> None:
+    child.start()
+    running.append(child)
+
+
+def _await_new_versions(store: Store) -> None:
+    """So that the first answers come from a changed file, and not from what it replaces."""
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    while time.monotonic() < deadline:
+        with store.reading() as connection:
+            rows = catalogue.positions(connection)
+            if not any(log.has_command(connection, row.id, row.revision) for row in rows):
+                return
+        time.sleep(0.02)
+
+
+def _keep_running(children: list[Child]) -> None:
+    while True:
+        time.sleep(0.2)
+        for child in children:
+            if not child.process.is_alive():
+                logger.error("the %s ended (%s): restarting it", child.name, child.process.exitcode)
+                child.start()
