@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import serve
+from . import evaluate, play, serve, train
 
 
 class _Commands(click.Group):
@@ -26,5 +26,5 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
 
 
-for command in (serve.serve, serve.learn):
+for command in (train.train, evaluate.evaluate, serve.serve, serve.learn, play.play):
     main.add_command(command)

@@ -1,0 +1,52 @@
+"""`qloop eval`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+
+if TYPE_CHECKING:
+    from ..models.policy import Evaluation
+
+episodes_option = click.option(
+    "--episodes", default=100, type=click.IntRange(1), show_default=True, help="How many to play."
+)
+seed_option = click.option(
+    "--seed", default=0, type=click.IntRange(0), show_default=True, help="The first episode's seed."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def returns_text(evaluation: "Evaluation") -> str:
+    return (
+        f"mean return {evaluation.mean_return:.4g} (standard deviation "
+        f"{evaluation.std_return:.3g}) over {evaluation.episodes:,} episodes"
+    )
+
+
+def echo_returns(evaluation: "Evaluation", as_json: bool, **more: Any) -> None:
+    import msgspec
+
+    figures = msgspec.structs.asdict(evaluation) | more
+    click.echo(json.dumps(figures) if as_json else returns_text(evaluation))
+
+
+@click.command("eval")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--env", help="The environment, if not the one that the policy was trained on.")
+@episodes_option
+@seed_option
+@json_option
+def evaluate(file: Path, env: str | None, episodes: int, seed: int, as_json: bool) -> None:
+    """Measure the greedy returns of a policy file."""
+    from ..models.files import load_policy
+    from ..training.environments import environment_for
+    from ..training.evaluation import Evaluator, summarise
+
+    policy = load_policy(file)
+    trained_on = policy.description.environment, policy.description.environment_options
+    environment = environment_for(env, *trained_on)
+    returns = Evaluator(environment).returns(policy, range(seed, seed + episodes))
+    echo_returns(summarise(returns), as_json, environment=environment.id)

@@ -1,0 +1,66 @@
+"""`qloop play`."""
+
+import click
+
+from ..models.errors import Invalid
+from .evaluate import echo_returns, episodes_option, json_option, seed_option
+
+url_option = click.option(
+    "--url",
+    default="http://127.0.0.1:8000",
+    envvar="QLOOP_URL",
+    show_default=True,
+    show_envvar=True,
+    help="Where the service is.",
+)
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--env", help="The environment, if not the one that the policy was trained on.")
+@url_option
+@episodes_option
+@click.option("--learn", is_flag=True, help="Explore, and send the transitions back.")
+@click.option(
+    "--players",
+    default=8,
+    type=click.IntRange(1, 1000),
+    show_default=True,
+    help="Episodes at once.",
+)
+@seed_option
+@json_option
+def play(
+    policy: str,
+    env: str | None,
+    url: str,
+    episodes: int,
+    learn: bool,
+    players: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Play an environment with a served POLICY, over the network."""
+    from statistics import fmean
+
+    from .. import playing
+    from ..models.spaces import Actions
+    from ..remote import Remote
+    from ..training.environments import actions_of, environment_for
+    from ..training.evaluation import summarise
+    from .progress import progress_bar
+
+    remote = Remote(url, policy)
+    served = remote.call("GET")
+    environment = environment_for(env, served["environment"], served["environment_options"])
+    has, needs = Actions.of(served["actions"]).count, actions_of(environment.make()).count
+    if has != needs:
+        raise Invalid(f"{policy} has {has} actions, and {environment.id} has {needs}")
+    returns: list[float] = []
+    with progress_bar(environment.id, episodes) as show:
+        for score in playing.play(
+            remote, environment, range(seed, seed + episodes), learn, players
+        ):
+            returns.append(score)
+            show(len(returns), f"recent return {fmean(returns[-50:]):.4g}")
+    echo_returns(summarise(returns), as_json, recent_return=fmean(returns[-50:]))

@@ -1,0 +1,46 @@
+"""Calling a running service, for the commands that do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+import urllib3
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from .models.errors import Invalid
+
+
+class Remote:
+    """One policy of a service."""
+
+    def __init__(self, url: str, policy: str) -> None:
+        self._service = (url if "://" in url else f"http://{url}").rstrip("/")
+        self._url = f"{self._service}/v1/policies/{quote(policy, safe='')}"
+
+    def call(self, method: str, route: str = "", message: Any = None) -> Any:
+        """The reply's JSON. Raises `Invalid` with the service's own words if it refuses."""
+        body = None if message is None else orjson.dumps(message)
+        try:
+            reply = urllib3.request(method, self._url + route, body=body, retries=False, timeout=60)
+            answer = orjson.loads(reply.data)
+        except urllib3.exceptions.HTTPError:
+            raise Invalid(
+                f"nothing answers at {self._service}: is `qloop serve` running?"
+            ) from None
+        except orjson.JSONDecodeError:
+            raise Invalid(f"{self._service} does not answer as qloop does") from None
+        if reply.status >= 400:
+            raise Invalid(answer.get("detail", f"the service answered {reply.status}"))
+        return answer
+
+    @contextmanager
+    def socket(self) -> Iterator[ClientConnection]:
+        address = f"ws{self._url.removeprefix('http')}/stream"
+        try:
+            with connect(address, compression=None, max_queue=None, proxy=None) as connection:
+                yield connection
+        except (OSError, WebSocketException) as error:
+            raise Invalid(f"lost the connection to {self._service}: {error}") from None
