@@ -27,7 +27,7 @@ class Replay:
         self.terminated = np.zeros(capacity, bool)
         self.next_illegal = np.zeros((capacity, actions), bool)
         self.successor = np.zeros(capacity, np.int64)
-        # Episodes that may go on, oldest first: where each stands, and which addition left it there.
+        # Episodes that may go on: where each stands, and which addition left it there.
         self._open: dict[tuple[str | None, int], int] = {}
 
     def __len__(self) -> int:

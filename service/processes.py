@@ -1,5 +1,6 @@
 """A child process that stops when it is told to, or when its parent is gone."""
 
+import contextlib
 import multiprocessing
 import signal
 import threading
@@ -26,10 +27,8 @@ class Child:
         told.close()
 
     def stop(self, seconds: float) -> None:
-        try:
+        with contextlib.suppress(OSError):  # it has ended already
             self._tell.send_bytes(b"")
-        except OSError:
-            pass  # it has ended already
         self.process.join(seconds)
         if self.process.is_alive():
             self.process.kill()

@@ -78,12 +78,12 @@ class Game:
         self.score = 0.0
 
     def reset(self, seed: int | None = None) -> None:
-        observation, info = self.env.reset(seed=seed)
+        observation, _ = self.env.reset(seed=seed)
         self.state, self.score = self._read(observation), 0.0
 
     def step(self, action: int) -> tuple[float, bool, bool]:
         """Returns the reward, and whether the episode was terminated or truncated."""
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, _ = self.env.step(action)
         self.state = self._read(observation)
         reward = float(reward)
         self.score += reward

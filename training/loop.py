@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from random import Random
 from statistics import fmean
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -20,18 +21,19 @@ from .players import Players
 def train(plan: Plan, progress: Callable[[int, float | None], None]) -> Policy:
     envs = [plan.environment.make() for _ in range(16)]
     actions, random = actions_of(envs[0]), Random(plan.seed)
+    learner: Any
     if isinstance(plan.learning, TableLearning):
         blank = TableDescription(
             actions=actions, states=table_states(envs[0]), learning=plan.learning
         )
         policy = table_policy(blank, {})
-        learner = TableLearner(policy.values, plan.learning)
+        learner = TableLearner(cast(Table, policy.values), plan.learning)
     else:
         from ..models.neural.dqn import DqnLearner
 
         generator = np.random.default_rng(plan.seed)
         policy = blank_network_policy(network_states(envs[0]), actions, plan.learning, generator)
-        learner = DqnLearner(policy.values, actions.count, plan.learning, generator)
+        learner = DqnLearner(cast(Any, policy.values), actions.count, plan.learning, generator)
     players = Players([Game(env, policy.description.states.read) for env in envs], random)
     evaluator, steps, best, best_score = Evaluator(plan.environment), 0, policy, -np.inf
     while steps < plan.steps:
@@ -49,10 +51,10 @@ def train(plan: Plan, progress: Callable[[int, float | None], None]) -> Policy:
         progress(steps, score)
         if score >= best_score or isinstance(policy.values, Table):
             best, best_score = policy, score
-        if plan.target is not None and score >= plan.target:
-            if surely_at_least(evaluator.returns(policy, range(2**32, 2**32 + 64)), plan.target):
-                best = policy
-                break
+        target, more = plan.target, range(2**32, 2**32 + 64)
+        if target and score >= target and surely_at_least(evaluator.returns(policy, more), target):
+            best = policy
+            break
     live = {"epsilon": 0.0, "epsilon_decay": "constant"}
     live |= (
         {"alpha": 0.01}

@@ -23,4 +23,6 @@ def plan_for(environment: Environment, table: bool, steps: int | None, seed: int
         return Plan(environment, tabular, steps, seed, None, steps // 10 + 1)
     spec = environment.make().spec
     learning = NetworkLearning(replay=100_000, warm_up=2048)
-    return Plan(environment, learning, steps or 500_000, seed, spec and spec.reward_threshold, 4096)
+    return Plan(
+        environment, learning, steps or 500_000, seed, spec.reward_threshold if spec else None, 4096
+    )

@@ -83,7 +83,7 @@ class DqnLearner:
             replay, rows, _q(self._online), _q(self._target), learning.gamma, learning.n_step
         )
         columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
-        batches = (torch.from_numpy(column).split(learning.batch_size) for column in columns)
+        batches = (torch.split(torch.from_numpy(column), learning.batch_size) for column in columns)
         for states, actions, wanted in zip(*batches, strict=True):
             q_values = self._online(states.float()).gather(1, actions)
             self._descend(nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta))

@@ -37,7 +37,7 @@ def _explained(body: bytes, error: orjson.JSONDecodeError) -> Problem:
         text = body.decode()
     except UnicodeDecodeError as broken:
         return _at(body[: broken.start].decode(), f"not valid UTF-8 at byte {broken.start}")
-    number = _NOT_FINITE.match(text, error.pos) or _NOT_FINITE.match(text, max(error.pos - 1, 0))
+    number = _NOT_FINITE.match(text, error.pos - (text[error.pos - 1 : error.pos] == "-"))
     if number:
         return _at(text[: error.pos], f"{number[0][:20]} is not a finite number")
     advice = "; text and names need double quotes" if '"' not in text and "{" in text else ""

@@ -39,7 +39,7 @@ class Messages:
         if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
             return _query(self._begin(message)), None
         fields = self._step(_spelt_out(message))
-        query = {
+        query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
         }
         step = _transition(fields)
@@ -78,7 +78,7 @@ def _query(fields: Fields) -> Fields:
         raise Invalid("this field is required", "state")
     elif "mask" in fields:
         raise Invalid("many states take masks, one for each, not mask", "mask")
-    elif len(fields.get("masks", fields["states"])) != len(fields["states"]):
+    elif "masks" in fields and len(fields["masks"]) != len(fields["states"]):
         raise Invalid(f"expected one for each of {len(fields['states'])} states", "masks")
     return fields
 

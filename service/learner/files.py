@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 def policy_files(paths: Iterable[Path]) -> dict[str, list[Path]]:
     """The files given, and those in the folders given, by the name that each would have."""
-    found = defaultdict(list)
+    found: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         inside = sorted(filter(_is_policy_file, path.iterdir())) if path.is_dir() else [path]
         for file in inside:

@@ -38,7 +38,7 @@ class Stream:
         failed = dict(sorted(failures, key=lambda failure: failure[0]))
         for number in list(failed)[: MOST_ERRORS - len(self._errors)]:
             problem = problem_reply(failed[number]).body
-            about = {
+            about: dict[str, Any] = {
                 name: problem[name] for name in ("status", "detail", "field") if name in problem
             }
             self._errors.append({"line": number, **about})

@@ -53,7 +53,7 @@ class Publication:
 
 
 def publish(connection: Connection, policy: int, learner: str, publication: Publication) -> None:
-    """Commits values and position together, if `learner` holds the policy and has missed nothing."""
+    """Commits values and position together, if `learner` holds the policy and missed nothing."""
     sequence, values = publication.sequence, publication.values
     moved = connection.execute(
         _SET_POLICY,

@@ -1,0 +1,73 @@
+import os
+import shutil
+import sys
+
+import hypothesis
+import pytest
+
+from .services import QLOOP, Client, Process, Service, qloop
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def needs(program):
+    """The program's path. Without it the test is skipped, except in CI."""
+    path = shutil.which(program)
+    if path is None and not os.environ.get("CI"):
+        pytest.skip(f"{program} is not installed")
+    assert path, f"CI must install {program}"
+    return path
+
+
+@pytest.fixture(scope="session")
+def front(tmp_path_factory):
+    """`qloop serve` with two workers, shared by tests that each make their own policies."""
+    service = Service(tmp_path_factory.mktemp("front"), "--workers", 2)
+    yield service
+    service.kill()
+    assert "Traceback" not in service.log, service.log
+
+
+@pytest.fixture(scope="session")
+def flask_alone(tmp_path_factory):
+    """The Flask app under a threaded WSGI server, beside `qloop learn`."""
+    folder = tmp_path_factory.mktemp("flask")
+    options = ["--bind", "127.0.0.1:0", "--threads", 8, "--no-control-socket"]
+    app = "qloop.service.app:create_app()"
+    server = Process([sys.executable, "-m", "gunicorn", *options, app], folder)
+    learner = Process([*QLOOP, "learn"], folder)
+    yield Client(server.await_log(r"Listening at: (http://\S+)")[1])
+    server.kill()
+    learner.kill()
+    assert "Traceback" not in server.log + learner.log, server.log + learner.log
+
+
+@pytest.fixture(params=["front", "flask_alone"])
+def api(request):
+    """Each of the two ways to serve the HTTP API."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts services in the test's own folder."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Service(tmp_path, *arguments, **options))
+        return started[-1]
+
+    yield start
+    for service in started:
+        service.kill()
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A folder with taxi.json and cartpole.pt, as the README makes them."""
+    folder = tmp_path_factory.mktemp("trained")
+    qloop("train", "Taxi-v4", "--out", folder / "taxi.json")
+    qloop("train", "CartPole-v1", "--out", folder / "cartpole.pt")
+    return folder
