@@ -1,6 +1,7 @@
 """Choosing an action from its Q-values."""
 
 import math
+from itertools import compress
 from random import Random
 
 from .hyperparameters import Learning
@@ -23,20 +24,39 @@ def epsilon_at(learning: Learning, transitions: int) -> float:
 def greedy(q_values: list[float], mask: Mask | None = None) -> int:
     """The best legal action; the lowest of them in a tie."""
     if mask is not None:
-        q_values = [q if legal else -math.inf for q, legal in zip(q_values, mask, strict=True)]
+        q_values = _masked(q_values, mask)
     return q_values.index(max(q_values))
 
 
-def choose(
-    q_values: list[float], mask: Mask | None, epsilon: float, random: Random
-) -> tuple[int, float]:
-    """An ε-greedy action and its probability. While exploring, ties are broken at random."""
+def choose(q_values: list[float], mask: Mask | None, epsilon: float, random: Random) -> int:
+    """An ε-greedy action. While exploring, ties are broken at random."""
+    if mask is not None:
+        q_values = _masked(q_values, mask)
     if not epsilon:
-        return greedy(q_values, mask), 1.0
-    actions = range(len(q_values))
-    legal = actions if mask is None else [action for action in actions if mask[action]]
-    top = q_values[greedy(q_values, mask)]
-    best = [action for action in legal if q_values[action] == top]
-    among = legal if random.random() < epsilon else best
-    action = among[int(random.random() * len(among))]
-    return action, epsilon / len(legal) + (q_values[action] == top) * (1 - epsilon) / len(best)
+        return q_values.index(max(q_values))
+    if random.random() < epsilon:
+        return any_legal(len(q_values), mask, random)
+    top = max(q_values)
+    if q_values.count(top) == 1:
+        return q_values.index(top)
+    return any_legal(len(q_values), [q == top for q in q_values], random)
+
+
+def any_legal(actions: int, mask: Mask | None, random: Random) -> int:
+    if mask is None:
+        return int(random.random() * actions)
+    legal = list(compress(range(actions), mask))
+    return legal[int(random.random() * len(legal))]
+
+
+def probability(q_values: list[float], mask: Mask | None, epsilon: float, action: int) -> float:
+    """How likely `choose` was to give this action, which it did give."""
+    if not epsilon:
+        return 1.0
+    legal = q_values if mask is None else list(compress(q_values, mask))
+    top = max(legal)
+    return epsilon / len(legal) + (q_values[action] == top) * (1 - epsilon) / legal.count(top)
+
+
+def _masked(q_values: list[float], mask: Mask) -> list[float]:
+    return [q if mask[action] else -math.inf for action, q in enumerate(q_values)]

@@ -51,15 +51,28 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
     n_step: Annotated[
         int, Meta(ge=1, le=32, description="Rewards summed before bootstrapping, at most.")
     ] = 5
+    double: Annotated[
+        bool, Meta(description="Let the learning network choose what the target network values.")
+    ] = True
     target_every: Annotated[
         int, Meta(ge=1, le=10**9, description="Updates between moves of the target network.")
     ] = 8
     target_rate: Annotated[
         Rate, Meta(description="How far the target network moves each time; 1 copies.")
     ] = 0.5
+    loss: Annotated[Literal["huber", "squared"], Meta(description="How errors are weighed.")] = (
+        "huber"
+    )
     huber_delta: Annotated[
         float, Meta(gt=0, le=1e30, description="The error past which the loss grows linearly.")
     ] = 10.0
+    reward_scale: Annotated[
+        float, Meta(gt=0, le=1e30, description="What rewards are multiplied by for learning.")
+    ] = 1.0
+    reward_clip: Annotated[
+        float,
+        Meta(ge=0, le=1e30, description="The size that scaled rewards are held to; 0 is off."),
+    ] = 0.0
     average_rate: Annotated[
         Rate, Meta(description="How fast the playing weights follow the learning ones; 1 at once.")
     ] = 0.1

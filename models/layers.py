@@ -3,14 +3,16 @@
 `neural/modules.py` builds the same layers in torch. Every layer takes and gives flat rows.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from .spaces import Positive
+from .layouts import Positive
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -60,6 +62,46 @@ class Linear(_Layer, frozen=True):
         return linear
 
 
+class Channels(_Layer, frozen=True):
+    """Moves each frame's colour channels from last to first."""
+
+    frames: Positive
+    pixels: Positive
+    channels: Positive
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        size = self.frames * self.pixels * self.channels
+        return lambda x: x.reshape(-1, self.pixels, self.channels).swapaxes(1, 2).reshape(-1, size)
+
+
+class Convolution(_Layer, frozen=True):
+    """Over an image of this many channels, rows and columns, without padding."""
+
+    image: tuple[Positive, Positive, Positive]
+    filters: Positive
+    kernel: Positive
+    stride: Positive
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        weight = (self.filters, self.image[0], self.kernel, self.kernel)
+        return {"weight": weight, "bias": (self.filters,)}
+
+    def output(self) -> tuple[int, int, int]:
+        rows, columns = ((side - self.kernel) // self.stride + 1 for side in self.image[1:])
+        return self.filters, rows, columns
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        weight, bias, size = arrays["weight"], arrays["bias"], math.prod(self.output())
+
+        def convolution(x: Array) -> Array:
+            windows = sliding_window_view(x.reshape(-1, *self.image), weight.shape[2:], (2, 3))
+            windows = windows[:, :, :: self.stride, :: self.stride]
+            y: Array = np.tensordot(windows, weight, ((1, 4, 5), (1, 2, 3))) + bias
+            return y.transpose(0, 3, 1, 2).reshape(-1, size)
+
+        return convolution
+
+
 class Norm(_Layer, frozen=True):
     """Layer normalisation, with no weights of its own."""
 
@@ -97,4 +139,4 @@ class Dueling(_Layer, frozen=True):
         return lambda x: x[:, 1:] + x.dot(baseline)
 
 
-Layer = Scale | Linear | Norm | Relu | Dueling
+Layer = Scale | Linear | Channels | Convolution | Norm | Relu | Dueling

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from . import limits
 from .errors import Invalid
-from .layers import Array, Arrays, Dueling, Forward, Layer, Linear, Norm, Relu, Scale
+from .layers import Array, Arrays, Convolution, Forward, Layer
 from .spaces import Numbers, State
 
 
@@ -27,7 +26,11 @@ class Network:
     @cached_property
     def multiplications(self) -> int:
         """Roughly what one state costs."""
-        return sum(array.size for array in self.arrays.values())
+        return sum(
+            math.prod(shape) * (math.prod(layer.output()[1:]) if type(layer) is Convolution else 1)
+            for layer in self.layers
+            for shape in layer.shapes().values()
+        )
 
     @cached_property
     def _steps(self) -> list[Forward]:
@@ -63,22 +66,16 @@ def array_shapes(layers: Sequence[Layer]) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def fully_connected(inputs: int, hidden: Sequence[int], actions: int) -> list[Layer]:
-    """The default design: scaled inputs, normalised hidden layers and a dueling head."""
-    layers: list[Layer] = [Scale(inputs)]
-    for before, size in pairwise([inputs, *hidden]):
-        layers += [Linear(before, size), Norm(size), Relu()]
-    return [*layers, Linear([inputs, *hidden][-1], actions + 1), Dueling(actions)]
-
-
 def blank_network(layers: Sequence[Layer], states: Numbers, random: np.random.Generator) -> Network:
     """Starts as torch's own layers do: uniform within 1/√(inputs of a unit)."""
     shapes = array_shapes(layers)
     arrays = {}
     for name, shape in shapes.items():
         index, role = name.split(".")
-        if role in ("mean", "deviation"):
-            arrays[name] = np.full(shape, role == "deviation", np.float32)
+        if role == "mean":
+            arrays[name] = np.zeros(shape, np.float32)
+        elif role == "deviation":
+            arrays[name] = np.full(shape, 255 if states.dtype == "uint8" else 1, np.float32)
         else:
             bound = math.prod(shapes[f"{index}.weight"][1:]) ** -0.5
             arrays[name] = random.uniform(-bound, bound, shape).astype(np.float32)

@@ -1,19 +1,17 @@
 """A policy: its Q-values, and all that is needed to serve them and go on learning."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from .designs import Design
 from .hyperparameters import NetworkLearning, TableLearning
 from .layers import Layer
-from .network import Network, blank_network, fully_connected
+from .network import Network, blank_network
 from .spaces import Actions, Numbers, StateSpace, Symbols
 from .table import Rows, Table
-
-DEFAULT_HIDDEN = (64, 64)
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -70,9 +68,9 @@ def blank_network_policy(
     actions: Actions,
     learning: NetworkLearning,
     random: np.random.Generator,
-    hidden: Sequence[int] = DEFAULT_HIDDEN,
+    design: Design,
 ) -> Policy:
-    network = blank_network(fully_connected(states.size, hidden, actions.count), states, random)
+    network = blank_network(design.layers(states, actions.count), states, random)
     description = NetworkDescription(
         actions=actions, states=states, layers=network.layers, learning=learning
     )

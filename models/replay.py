@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .layers import Array
+from .layers import Array, Arrays
 from .spaces import Numbers
 from .transitions import Transition
 
 # Large states get a shorter replay than was asked for, so that it stays within this.
 MEMORY_BYTES = 2**30
+_COLUMNS = ("state", "next_state", "action", "reward", "terminated", "next_illegal", "successor")
 
 
 class Replay:
@@ -66,3 +67,13 @@ class Replay:
 
     def sample(self, count: int, random: np.random.Generator) -> Array:
         return random.integers(len(self), size=count)
+
+    def snapshot(self) -> Arrays:
+        columns = {name: getattr(self, name)[: len(self)] for name in _COLUMNS}
+        return {**columns, "added": np.array([self.added])}
+
+    def restore(self, snapshot: Arrays) -> None:
+        """Into a replay of the same capacity."""
+        self.added = int(snapshot["added"][0])
+        for name in _COLUMNS:
+            getattr(self, name)[: len(self)] = snapshot[name]

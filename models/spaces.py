@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from . import limits
 from .errors import Invalid, shown, unknown_name
+from .layouts import Box, Layout, Positive
 from .states import state_key
 
 # A checked state: a key from `Symbols`, or packed numbers from `Numbers`.
 State = Any
 Mask = list[bool]
-Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Symbols(msgspec.Struct, frozen=True, tag="symbols", omit_defaults=True):
     """A table's states: integers, text, and lists or objects of those."""
+
+    # Rows and columns, where the states are the cells of a grid, numbered row by row.
+    grid: tuple[Positive, Positive] | None = None
 
     read = staticmethod(state_key)
 
@@ -32,6 +35,10 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
 
     shape: tuple[Positive, ...]
     dtype: Literal["float32", "uint8"] = "float32"
+    # How a state that is not simply numbers in `shape` is laid out as such.
+    layout: Layout | None = None
+    # Above 1, a state is that many observations in a list, oldest first.
+    frames: Positive = 1
     # For a table: per number, the edges between its bins.
     bins: tuple[tuple[float, ...], ...] | None = None
 
@@ -50,7 +57,7 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
         return struct.Struct(f"<{self.size}{'f' if self.dtype == 'float32' else 'B'}")
 
     def read(self, state: Any) -> bytes:
-        """Packs numbers that come in this shape, or flat."""
+        """Packs a state that comes in its own form, or as a flat list."""
         if type(state) is list:
             try:
                 packed = self._packing.pack(*state)
@@ -58,7 +65,9 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
                     return packed
             except (struct.error, OverflowError):
                 pass
-        numbers = flat_numbers(state, self.shape)
+        elif type(state) is np.ndarray and state.ndim == 1 and self.layout is None:
+            return self.read(state.tolist())
+        numbers = (self.layout or Box(self.shape)).flatten(state)
         if self.dtype == "uint8" and numbers.dtype != np.uint8:
             outside = numbers[(numbers < 0) | (numbers > 255) | (numbers % 1 != 0)]
             if outside.size:
@@ -73,25 +82,6 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
         """The table row that a checked state falls in."""
         indices = map(bisect_right, self.bins or (), self._packing.unpack(state))
         return f"[{','.join(map(str, indices))}]"
-
-
-def flat_numbers(value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
-    """`value` as a flat array, if it is numbers that fit float32, in `shape` or already flat."""
-    size = math.prod(shape)
-    try:
-        numbers = np.asarray(value)
-    except ValueError:
-        raise Invalid(f"expected {size} numbers, got lists of unequal length or depth") from None
-    if numbers.dtype.kind not in "biuf":
-        raise Invalid(f"expected {size} numbers, got {shown(value)}")
-    if numbers.size != size:
-        raise Invalid(f"expected {size} numbers, got {numbers.size}")
-    if numbers.ndim > 1 and numbers.shape != shape:
-        raise Invalid(f"expected the shape {list(shape)} or a flat list, got {list(numbers.shape)}")
-    numbers = numbers.ravel()
-    if numbers.dtype.kind == "f" and not (largest := abs(numbers).max()) <= limits.FLOAT32_MAX:
-        raise Invalid(f"{largest} is not a finite 32-bit number")
-    return numbers
 
 
 StateSpace = Symbols | Numbers

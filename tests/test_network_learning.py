@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from qloop.models.hyperparameters import NetworkLearning
 from qloop.models.neural.dqn import DqnLearner
 from qloop.models.replay import Replay
 from qloop.models.spaces import Numbers
@@ -18,14 +19,16 @@ def step(state, action=0, reward=1.0, **more):
     return Transition(LINE.read([state]), action, reward, LINE.read([state + 1]), **more)
 
 
-def first_target(transitions, n_step=3, capacity=10):
+def first_target(transitions, capacity=10, **learning):
     """With γ = ½. Action 0 looks best to the chooser; the valuer says 8 and 80."""
     replay = Replay(capacity, LINE, 2)
     for transition in transitions:
         replay.add([transition])
     chooser = lambda states: np.tile([1.0, 0.0], (len(states), 1))  # noqa: E731
     valuer = lambda states: np.tile([8.0, 80.0], (len(states), 1))  # noqa: E731
-    return n_step_targets(replay, np.array([0]), chooser, valuer, 0.5, n_step)[0]
+    return n_step_targets(
+        replay, np.array([0]), chooser, valuer, NetworkLearning(gamma=0.5, n_step=3, **learning)
+    )[0]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,11 @@ def first_target(transitions, n_step=3, capacity=10):
 )
 def test_targets_follow_an_episode_while_it_was_greedy(transitions, expected):
     assert first_target(transitions) == expected
+
+
+def test_rewards_are_scaled_and_then_clipped():
+    rewards = [step(0, reward=100), step(1, reward=-1000, terminated=True)]
+    assert first_target(rewards, reward_scale=0.01, reward_clip=4) == 1 - 2
 
 
 def test_an_overwritten_row_is_not_linked_to():

@@ -1,90 +1,95 @@
-"""gymnasium environments, and their spaces as a policy sees them."""
+"""Making gymnasium environments, and playing one."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gymnasium
-from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
+import numpy as np
+from gymnasium.wrappers import FrameStackObservation, OrderEnforcing, TimeLimit
 
 from ..models.errors import Invalid
-from ..models.spaces import Actions, Mask, Numbers, StateSpace, Symbols
+from ..models.spaces import Mask
+from .gridworld import GridWorld
 
 Env = gymnasium.Env[Any, Any]
 
 # For an environment with no limit of its own, where a poor policy would walk in circles for ever.
 DEFAULT_STEP_LIMIT = 1000
 
+gymnasium.register("GridWorld-v0", GridWorld, max_episode_steps=100)  # type: ignore[arg-type]
+
 
 @dataclass(frozen=True)
 class Environment:
     """Which environment to make, and how."""
 
+    # A gymnasium id, or `module:id` where importing the module registers that id.
     id: str
     options: dict[str, Any] = field(default_factory=dict)
+    frames: int = 1
 
     def make(self) -> Env:
+        if ":" in self.id and str(Path.cwd()) not in sys.path:
+            sys.path.insert(0, str(Path.cwd()))
         try:
             with warnings.catch_warnings(action="ignore"):
                 env = gymnasium.make(self.id, disable_env_checker=True, **self.options)
-        except (gymnasium.error.Error, ImportError, TypeError) as error:
+        except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
             raise Invalid(f"cannot make the environment {self.id}: {error}") from None
+        if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
+            env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
         if env.spec is None or env.spec.max_episode_steps is None:
             env = TimeLimit(env, DEFAULT_STEP_LIMIT)
-        return env
+        return FrameStackObservation(env, self.frames) if self.frames > 1 else env
 
 
 def environment_for(
-    wanted: str | None, trained_on: str | None, options: dict[str, Any]
+    wanted: str | None, trained_on: str | None, options: dict[str, Any], frames: int
 ) -> Environment:
     """The environment to try a policy in: the one it was trained on, unless another is wanted."""
-    if wanted is not None and wanted != trained_on:
-        return Environment(wanted)
+    if wanted is not None:
+        return Environment(wanted, options if wanted == trained_on else {}, frames)
     if trained_on is None:
         raise Invalid("the policy does not name an environment: give one with --env")
-    return Environment(trained_on, options)
-
-
-def actions_of(env: Env) -> Actions:
-    if not isinstance(env.action_space, spaces.Discrete):
-        raise Invalid(
-            f"its actions are {env.action_space}, and Q-learning needs one choice from a fixed "
-            "list: wrap it so that its action space is Discrete"
-        )
-    return Actions(int(env.action_space.n))
-
-
-def table_states(env: Env) -> StateSpace:
-    if isinstance(env.observation_space, spaces.Box):
-        raise Invalid("its states are real numbers: train a network, with --out NAME.pt")
-    return Symbols()
-
-
-def network_states(env: Env) -> Numbers:
-    if not isinstance(env.observation_space, spaces.Box):
-        raise Invalid("its states are not real numbers: train a table, with --out NAME.json")
-    return Numbers(env.observation_space.shape)
+    if ":" in trained_on:
+        # A name that came from a file or from the network is never imported unasked.
+        raise Invalid(f"its environment imports a module: if you trust it, add --env {trained_on}")
+    return Environment(trained_on, options, frames)
 
 
 class Game:
     """One environment in play, with its state and legal actions as a policy takes them."""
 
+    __slots__ = ("_first_action", "_read", "_step", "env", "mask", "score", "state")
+
     def __init__(self, env: Env, read: Callable[[Any], Any]) -> None:
-        self.env, self._read = env, read
+        self.env, self._step, self._read = env, env.step, read
+        self._first_action = int(getattr(env.action_space, "start", 0))
         self.state: Any = None
         self.mask: Mask | None = None
         self.score = 0.0
 
     def reset(self, seed: int | None = None) -> None:
-        observation, _ = self.env.reset(seed=seed)
+        observation, info = self.env.reset(seed=seed)
         self.state, self.score = self._read(observation), 0.0
+        self.mask = _mask(info["action_mask"], over=False) if "action_mask" in info else None
 
     def step(self, action: int) -> tuple[float, bool, bool]:
         """Returns the reward, and whether the episode was terminated or truncated."""
-        observation, reward, terminated, truncated, _ = self.env.step(action)
+        observation, reward, terminated, truncated, info = self._step(action + self._first_action)
         self.state = self._read(observation)
+        self.mask = _mask(info["action_mask"], terminated) if "action_mask" in info else None
         reward = float(reward)
         self.score += reward
         return reward, bool(terminated), bool(truncated)
+
+
+def _mask(flags: Any, over: bool) -> Mask:
+    mask: Mask = flags.tolist() if type(flags) is np.ndarray else list(flags)
+    if not (over or any(mask)):
+        raise Invalid("the environment's action_mask allows nothing, yet the episode goes on")
+    return mask

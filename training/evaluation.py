@@ -1,12 +1,13 @@
 """Measuring a policy by its greedy returns."""
 
-from collections.abc import Sequence
-from statistics import fmean, stdev
+from collections.abc import Callable, Iterable, Sequence
+from random import Random
 
-from ..models.errors import Invalid
-from ..models.exploration import greedy
+import numpy as np
+
+from ..models.exploration import any_legal, greedy
 from ..models.policy import Evaluation, Policy
-from .environments import Environment, Game, actions_of
+from .environments import Env, Environment, Game
 
 # Episodes played side by side, so that they share forward passes.
 _SIDE_BY_SIDE = 32
@@ -17,13 +18,28 @@ class Evaluator:
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._envs = [environment.make()]
+        self._envs: list[Env] = []
 
     def returns(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
-        """The return of one episode for each seed."""
-        has, needs = policy.description.actions.count, actions_of(self._envs[0]).count
-        if has != needs:
-            raise Invalid(f"the policy has {has} actions, and {self._environment.id} has {needs}")
+        """The return of one greedy episode for each seed."""
+
+        def best(games: list[Game]) -> Iterable[int]:
+            rows = policy.values.q_values([game.state for game in games])
+            return map(greedy, rows, [game.mask for game in games])
+
+        return self._play(best, policy, seeds)
+
+    def beats_chance(self, policy: Policy, seeds: Sequence[int], returns: list[float]) -> bool:
+        """Whether its `returns` on those seeds are clearly above those of random play."""
+        actions, random = policy.description.actions.count, Random(0)
+        chance = self._play(
+            lambda games: [any_legal(actions, game.mask, random) for game in games], policy, seeds
+        )
+        return surely_better(returns, chance)
+
+    def _play(
+        self, choose: Callable[[list[Game]], Iterable[int]], policy: Policy, seeds: Sequence[int]
+    ) -> list[float]:
         while len(self._envs) < min(len(seeds), _SIDE_BY_SIDE):
             self._envs.append(self._environment.make())
         idle = [Game(env, policy.description.states.read) for env in self._envs]
@@ -36,24 +52,26 @@ class Evaluator:
                 game.reset(seed)
                 playing[game] = episode
             games = list(playing)
-            rows = policy.values.q_values([game.state for game in games])
-            for game, q_values in zip(games, rows, strict=True):
-                _, terminated, truncated = game.step(greedy(q_values, game.mask))
+            for game, action in zip(games, choose(games), strict=True):
+                _, terminated, truncated = game.step(action)
                 if terminated or truncated:
                     returns[playing.pop(game)] = game.score
                     idle.append(game)
         return returns
 
-    def close(self) -> None:
-        for env in self._envs:
-            env.close()
-
 
 def summarise(returns: Sequence[float]) -> Evaluation:
-    return Evaluation(fmean(returns), stdev(returns) if len(returns) > 1 else 0.0, len(returns))
+    deviation = np.std(returns, ddof=1) if len(returns) > 1 else 0
+    return Evaluation(float(np.mean(returns)), float(deviation), len(returns))
 
 
 def surely_at_least(returns: Sequence[float], target: float) -> bool:
     """Whether the mean, less two standard errors, reaches the target."""
     summary = summarise(returns)
     return bool(summary.mean_return - 2 * summary.std_return / len(returns) ** 0.5 >= target)
+
+
+def surely_better(returns: Sequence[float], others: Sequence[float]) -> bool:
+    """Both are from the same seeds, in the same order."""
+    gains = [one - other for one, other in zip(returns, others, strict=True)]
+    return any(gains) and surely_at_least(gains, 0)

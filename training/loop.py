@@ -1,71 +1,138 @@
 """The training loop: play, learn, evaluate, keep the best."""
 
+import math
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
 from statistics import fmean
-from typing import Any, cast
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
-from ..models.hyperparameters import TableLearning
-from ..models.policy import Policy, TableDescription, blank_network_policy, table_policy
-from ..models.table import Table, TableLearner
-from .environments import Game, actions_of, network_states, table_states
-from .evaluation import Evaluator, summarise, surely_at_least
-from .plan import Plan
+from ..models.policy import Policy
+from ..models.spaces import State
+from .agents import Agent, NetworkAgent, TableAgent
+from .diagnosis import Signs, diagnose, has_diverged
+from .environments import Game
+from .evaluation import Evaluator, summarise
+from .plan import Plan, TablePlan, settings_of
 from .players import Players
+from .records import Measurement, Paused
+from .selection import FULL_EPISODES, Selection
+
+_MEASUREMENTS = 500
+_WATCHED_STATES = 256
 
 
-def train(plan: Plan, progress: Callable[[int, float | None], None]) -> Policy:
-    envs = [plan.environment.make() for _ in range(16)]
-    actions, random = actions_of(envs[0]), Random(plan.seed)
-    learner: Any
-    if isinstance(plan.learning, TableLearning):
-        blank = TableDescription(
-            actions=actions, states=table_states(envs[0]), learning=plan.learning
+@dataclass(frozen=True)
+class Outcome:
+    policy: Policy
+    solved: bool
+    # What went wrong and its likely causes, if anything did.
+    trouble: str | None
+
+
+class Training:
+    def __init__(self, plan: Plan, paused: Paused | None = None) -> None:
+        self.plan, run = plan, plan.run
+        self.steps, self.episodes, self.seconds = paused.counts if paused else (0, 0, 0.0)
+        random, start = Random(f"{run.seed} {self.steps}"), paused.latest if paused else None
+        self.agent: Agent = (
+            TableAgent(plan, start, random)
+            if isinstance(plan, TablePlan)
+            else NetworkAgent(plan, start, random)
         )
-        policy = table_policy(blank, {})
-        learner = TableLearner(cast(Table, policy.values), plan.learning)
-    else:
-        from ..models.neural.dqn import DqnLearner
+        read = self.agent.description.states.read
+        games = [Game(plan.environment.make(), read) for _ in range(run.players)]
+        sarsa = isinstance(plan, TablePlan) and plan.learning.algo == "sarsa"
+        self._players = Players(games, run.hold, sarsa, random)
+        self._evaluator = Evaluator(plan.environment)
+        self._selection = Selection(self._evaluator.returns, run.target, random.getrandbits(63))
+        self._latest: Policy | None = None
+        self._signs = Signs()
+        # max-Q is followed on a fixed sample of states.
+        self._watched: list[State] = []
+        if paused:
+            self._selection.contenders = paused.contenders
+            if paused.learner:
+                self.agent.restore(paused.learner)
 
-        generator = np.random.default_rng(plan.seed)
-        policy = blank_network_policy(network_states(envs[0]), actions, plan.learning, generator)
-        learner = DqnLearner(cast(Any, policy.values), actions.count, plan.learning, generator)
-    players = Players([Game(env, policy.description.states.read) for env in envs], random)
-    evaluator, steps, best, best_score = Evaluator(plan.environment), 0, policy, -np.inf
-    while steps < plan.steps:
-        until = min(steps + plan.evaluate_every, plan.steps)
-        while steps < until:
-            epsilon = epsilon_at(plan.learning, steps)
-            transitions = [
-                t for _ in range(4) for t in players.play(policy.values.q_values, epsilon)
-            ]
-            learner.learn(transitions)
-            steps += len(transitions)
-            if not isinstance(learner, TableLearner):
-                policy = Policy(policy.description, learner.network())
-        score = fmean(evaluator.returns(policy, range(2**31, 2**31 + 8)))
-        progress(steps, score)
-        if score >= best_score or isinstance(policy.values, Table):
-            best, best_score = policy, score
-        target, more = plan.target, range(2**32, 2**32 + 64)
-        if target and score >= target and surely_at_least(evaluator.returns(policy, more), target):
-            best = policy
-            break
-    live = {"epsilon": 0.0, "epsilon_decay": "constant"}
-    live |= (
-        {"alpha": 0.01}
-        if isinstance(best.values, Table)
-        else {"warm_up": 0, "scaling_steps": 0, "replay": 20_000}
-    )
-    description = msgspec.structs.replace(
-        best.description,
-        learning=msgspec.structs.replace(plan.learning, **live),
-        environment=plan.environment.id,
-        evaluation=summarise(evaluator.returns(best, range(2**33, 2**33 + 100))),
-        training={"steps": steps, "seed": plan.seed},
-    )
-    return Policy(description, best.values)
+    def run(self, report: Callable[[Measurement], None], stop: Callable[[], bool]) -> None:
+        """Until the target is confirmed, the budget is spent, the values diverge or `stop()`."""
+        run = self.plan.run
+        began, evaluated_at = time.perf_counter() - self.seconds, self.steps
+        period = min(max(run.steps // _MEASUREMENTS, 256), 1024, run.evaluate_every)
+        while not (self._spent() or stop() or self._selection.confirmed):
+            self.agent.pace(self.steps / run.steps)
+            loss = self._play_and_learn(min(self.steps + period, run.steps))
+            with np.errstate(all="ignore"):
+                values = np.array(self.agent.q_values(self._watched))
+            self._signs.diverged = has_diverged(self.plan, self._signs, float(abs(values).max()))
+            score, self._latest = None, None
+            if self.steps - evaluated_at >= run.evaluate_every and not self._signs.diverged:
+                self._latest, evaluated_at = self.agent.policy(), self.steps
+                score = self._selection.consider(self._latest)
+            returns, self._players.returns = self._players.returns, []
+            self.episodes += len(returns)
+            self.seconds = time.perf_counter() - began
+            epsilon, top = epsilon_at(self.plan.learning, self.steps), values.max(axis=1).mean()
+            played = fmean(returns) if returns else None
+            report(Measurement(*self._counts(), epsilon, played, score, loss, float(top)))
+            if self._signs.diverged:
+                return
+
+    def _play_and_learn(self, until: int) -> float:
+        """Returns the mean loss."""
+        run, losses = self.plan.run, []
+        while self.steps < until and not self._spent():
+            epsilon, transitions = epsilon_at(self.plan.learning, self.steps), []
+            for _ in range(math.ceil(min(run.learn_every, until - self.steps) / run.players)):
+                transitions += self._players.play(self.agent.q_values, epsilon)
+                self.steps += run.players
+            self._signs.saw([step.reward for step in transitions])
+            losses.append(self.agent.learn(transitions))
+            if len(self._watched) < _WATCHED_STATES:
+                self._watched.append(self._players.games[len(losses) % run.players].state)
+        return fmean(losses)
+
+    def _spent(self) -> bool:
+        run, episodes = self.plan.run, self.episodes + len(self._players.returns)
+        return self.steps >= run.steps or 0 < run.episodes <= episodes
+
+    def _counts(self) -> tuple[int, int, float]:
+        return self.steps, self.episodes, self.seconds
+
+    def outcome(self) -> Outcome:
+        """The best policy, judged afresh on episodes that had no part in choosing it."""
+        latest = None if self._signs.diverged else self._latest or self.agent.policy()
+        best = self._selection.best(latest)
+        if best is None:
+            raise Invalid(str(diagnose(self.plan, self._signs, self.steps, learned=False)))
+        seeds = self._selection.fresh_seeds(FULL_EPISODES)
+        returns = self._evaluator.returns(best, seeds)
+        solved = self._selection.confirmed is not None
+        learned = solved or self._evaluator.beats_chance(best, seeds, returns)
+        settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
+        description = replace(
+            best.description,
+            environment=self.plan.environment.id,
+            environment_options=settings.pop("env"),
+            evaluation=summarise(returns),
+            training={"steps": self.steps, "episodes": self.episodes, "settings": settings},
+        )
+        trouble = diagnose(self.plan, self._signs, self.steps, learned)
+        return Outcome(Policy(description, best.values), solved, trouble)
+
+    def paused(self) -> Paused | None:
+        """What `--resume` needs, unless the run is past saving."""
+        if self._signs.diverged:
+            return None
+        agent = self.agent
+        return Paused(self._counts(), agent.policy(), self._selection.contenders, agent.snapshot())
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None

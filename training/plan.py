@@ -1,28 +1,134 @@
-"""What a training run is to do."""
+"""What a run is to do: defaults that follow from the spaces, then a preset, then the user."""
 
-from dataclasses import dataclass
+import json
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
 
-from ..models.hyperparameters import NetworkLearning, TableLearning
-from .environments import Environment
+import msgspec
+
+from ..models.designs import Design, image_shape
+from ..models.errors import Invalid, unknown_name
+from ..models.hyperparameters import NetworkLearning, TableLearning, changed
+from .environments import Env, Environment
+from .settings import NetworkRun, TableRun
+from .spaces import actions_of, has_real_numbers, network_states
 
 
 @dataclass(frozen=True)
-class Plan:
+class TablePlan:
     environment: Environment
-    learning: TableLearning | NetworkLearning
-    steps: int
-    seed: int
-    target: float | None
-    evaluate_every: int
+    run: TableRun
+    learning: TableLearning
 
 
-def plan_for(environment: Environment, table: bool, steps: int | None, seed: int) -> Plan:
-    if table:
-        steps = steps or 500_000
-        tabular = TableLearning(alpha=0.5, epsilon_steps=steps // 2 + 1, epsilon_floor=0.1)
-        return Plan(environment, tabular, steps, seed, None, steps // 10 + 1)
-    spec = environment.make().spec
-    learning = NetworkLearning(replay=100_000, warm_up=2048)
-    return Plan(
-        environment, learning, steps or 500_000, seed, spec.reward_threshold if spec else None, 4096
-    )
+@dataclass(frozen=True)
+class NetworkPlan:
+    environment: Environment
+    run: NetworkRun
+    learning: NetworkLearning
+    design: Design
+
+
+Plan = TablePlan | NetworkPlan
+
+
+def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
+    """`chosen` has settings by name, and the environment's keyword arguments under `env`."""
+    chosen = dict(chosen)
+    options = chosen.pop("env", {})
+    if not isinstance(options, dict):
+        raise Invalid("expected the environment's keyword arguments, as in env.NAME=VALUE", "env")
+    environment = Environment(environment_id, options)
+    env = environment.make()
+    actions_of(env)
+    presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
+    layers = [presets.get(environment_id, {}).get(kind, {}), chosen]
+    if kind == "table":
+        steps = _applied([TableRun()], [_only(layer, "steps") for layer in layers])[0].steps
+        layers.insert(0, _table_defaults(env, steps, chosen))
+        return TablePlan(environment, *_applied([TableRun(), TableLearning()], layers))
+    layers.insert(0, _network_defaults(env))
+    run, learning, design = _applied([NetworkRun(), NetworkLearning(), Design()], layers)
+    return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
+
+
+def _table_defaults(env: Env, steps: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    defaults: dict[str, Any] = {
+        "evaluate_every": math.ceil(steps / 20),
+        "alpha": 0.5,
+        "epsilon_steps": math.ceil(steps * 0.8),
+        "epsilon_floor": 0.1,
+    }
+    if "alpha" in chosen:
+        defaults["alpha_final"] = chosen["alpha"]  # given alone, it stays constant
+    # Without bins a table can be exact, so it takes all its steps and has no "good enough".
+    return defaults | (_threshold(env) if has_real_numbers(env.observation_space) else {})
+
+
+def _network_defaults(env: Env) -> dict[str, Any]:
+    defaults = {"replay": 100_000, "warm_up": 2048, "hold": 31, **_threshold(env)}
+    states = network_states(env)
+    if image_shape(states) is None:
+        return defaults
+    images = {
+        "batch_size": 32,
+        "scaling_steps": 0,
+        "hold": 4,
+        "hidden": [128],
+        "learning_rate": 1e-3,
+    }
+    if states.size > 5000:
+        images |= {"hidden": [512], "learning_rate": 2.5e-4, "epsilon_steps": 100_000}
+    return defaults | images | {"frames": 4 if states.dtype == "uint8" else 1}
+
+
+def _threshold(env: Env) -> dict[str, Any]:
+    known = env.spec and env.spec.reward_threshold
+    return {} if known is None else {"target": known}
+
+
+def _only(settings: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name in names}
+
+
+def _applied(parts: list[Any], layers: list[dict[str, Any]]) -> list[Any]:
+    known = [name for part in parts for name in part.__struct_fields__]
+    for layer in layers:
+        for name in layer.keys() - known:
+            raise Invalid(unknown_name("setting for this kind of policy", name, known))
+        parts = [changed(part, _only(layer, *part.__struct_fields__)) for part in parts]
+    return parts
+
+
+def _parts(plan: Plan) -> list[msgspec.Struct]:
+    return [plan.run, plan.learning, *([plan.design] if isinstance(plan, NetworkPlan) else [])]
+
+
+def settings_of(plan: Plan) -> dict[str, Any]:
+    """Every setting, in the form that `plan_for` takes."""
+    settings = {k: v for part in _parts(plan) for k, v in msgspec.structs.asdict(part).items()}
+    return settings | {"env": plan.environment.options}
+
+
+def as_toml(plan: Plan) -> str:
+    """Every setting with its meaning, as a file for `--config`."""
+    lines = []
+    for part in _parts(plan):
+        for field in msgspec.structs.fields(part):
+            meaning = get_args(field.type)[-1].description
+            lines.append(
+                f"{field.name} = {_toml(getattr(part, field.name))}".ljust(32) + f" # {meaning}"
+            )
+    lines += ["", "[env]".ljust(32) + " # The environment's keyword arguments."]
+    lines += [f"{name} = {_toml(value)}" for name, value in plan.environment.options.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+    return repr(value) if type(value) is float else json.dumps(value, ensure_ascii=False)

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from ..errors import Invalid
 from ..hyperparameters import NetworkLearning
 from ..layers import Array, Arrays, Scale
 from ..network import Network
@@ -25,16 +26,25 @@ class DqnLearner:
     """Learns a network from transitions. The trainer and the service both use it."""
 
     def __init__(
-        self, network: Network, actions: int, learning: NetworkLearning, random: np.random.Generator
+        self,
+        network: Network,
+        actions: int,
+        learning: NetworkLearning,
+        random: np.random.Generator,
+        device: str = "cpu",
     ) -> None:
         self.learning = learning
         self.random = random
         self.replay = Replay(learning.replay, network.states, actions)
         self.seen = 0
         self.updates = 0
+        self.loss = 0.0
         self._start = network
+        self._measured = 0
         self._owed = 0.0
-        self._online, self._target, self._average = build(network), build(network), build(network)
+        self._device = device
+        self._online, self._target, self._average = (build(network).to(device) for _ in range(3))
+        self._parameters = list(self._online.parameters())
         self._weights = {
             "online": _flatten(self._online),
             "target": _flatten(self._target),
@@ -44,13 +54,12 @@ class DqnLearner:
         self._adam = {
             "momentum": torch.zeros_like(online),
             "variance": torch.zeros_like(online),
-            "steps": torch.zeros(()),
+            "steps": torch.zeros((), device=device),
         }
 
     def network(self) -> Network:
         """The network to play with: a running average of the learned weights."""
-        arrays = self._average.state_dict()
-        return self._start.with_arrays({name: arrays[name].numpy().copy() for name in arrays})
+        return self._start.with_arrays(_copies(self._average.state_dict()))
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
         """Adds to replay and takes the updates due. Returns the mean size of their errors.
@@ -63,7 +72,8 @@ class DqnLearner:
         self.seen += len(transitions)
         if not transitions or self.seen < self.learning.warm_up:
             return 0.0
-        if measuring:
+        if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
+            self._measured = self.seen
             self._measure_inputs()
         self._owed += len(transitions) * self.learning.updates_per_transition
         # Never none, so that a single transition shows in the values.
@@ -79,14 +89,18 @@ class DqnLearner:
     def _round(self, updates: int) -> float:
         learning, replay = self.learning, self.replay
         rows = replay.sample(updates * learning.batch_size, self.random)
-        targets = n_step_targets(
-            replay, rows, _q(self._online), _q(self._target), learning.gamma, learning.n_step
-        )
+        chooser = self._q(self._online if learning.double else self._target)
+        targets = n_step_targets(replay, rows, chooser, self._q(self._target), learning)
         columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
-        batches = (torch.split(torch.from_numpy(column), learning.batch_size) for column in columns)
+        batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
         for states, actions, wanted in zip(*batches, strict=True):
             q_values = self._online(states.float()).gather(1, actions)
-            self._descend(nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta))
+            if learning.loss == "huber":
+                loss = nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta)
+            else:
+                loss = nn.functional.mse_loss(q_values, wanted)
+            self._descend(loss)
+        self.loss = float(loss.detach())
         self.updates += updates
         online = self._weights["online"]
         if self.updates % learning.target_every == 0:
@@ -94,8 +108,19 @@ class DqnLearner:
         self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
         return float((q_values.detach() - wanted).abs().mean())
 
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _q(self, module: nn.Module) -> QFunction:
+        def q_values(states: Array) -> Array:
+            with torch.inference_mode():
+                values: Array = module(self._tensor(states).float()).cpu().numpy()
+            return values
+
+        return q_values
+
     def _descend(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, list(self._online.parameters()))
+        gradients = torch.autograd.grad(loss, self._parameters)
         # The functional form: torch.optim.Adam would spend a second importing the compiler.
         adam(
             [self._weights["online"]],
@@ -131,8 +156,7 @@ class DqnLearner:
 
     def snapshot(self) -> Arrays:
         """All that resuming needs, except the replay."""
-        arrays = {name: tensor.numpy().copy() for name, tensor in self._tensors().items()}
-        return {**arrays, "counts": np.array([self.seen, self.updates])}
+        return {**_copies(self._tensors()), "counts": np.array([self.seen, self.updates])}
 
     def restore(self, snapshot: Arrays) -> None:
         self.seen, self.updates = snapshot["counts"].tolist()
@@ -150,10 +174,14 @@ def _flatten(module: nn.Module) -> Tensor:
     return flat
 
 
-def _q(module: nn.Module) -> QFunction:
-    def q_values(states: Array) -> Array:
-        with torch.inference_mode():
-            values: Array = module(torch.from_numpy(states).float()).numpy()
-        return values
+def _copies(tensors: Mapping[str, Tensor]) -> Arrays:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
-    return q_values
+
+def device_for(network: Network, wanted: str) -> str:
+    """`auto` takes a GPU only for a network large enough to repay the transfers."""
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise Invalid("torch finds no GPU here", "device")
+    if wanted != "auto":
+        return wanted
+    return "cuda" if network.multiplications > 10**6 and torch.cuda.is_available() else "cpu"

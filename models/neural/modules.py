@@ -21,6 +21,25 @@ class Scale(nn.Module):
         return ((x - self.mean) / self.deviation).clamp(-self.bound, self.bound)
 
 
+class Channels(nn.Module):
+    def __init__(self, layer: layers.Channels) -> None:
+        super().__init__()
+        self.shape = [-1, layer.frames, layer.pixels, layer.channels]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.reshape(self.shape).transpose(2, 3).flatten(1)
+
+
+class Convolution(nn.Conv2d):
+    def __init__(self, layer: layers.Convolution) -> None:
+        super().__init__(layer.image[0], layer.filters, layer.kernel, layer.stride)
+        self.shape = [-1, *layer.image]
+
+    def forward(self, input: Tensor) -> Tensor:
+        image = input.reshape(self.shape)
+        return nn.functional.conv2d(image, self.weight, self.bias, self.stride).flatten(1)
+
+
 class Dueling(nn.Module):
     baseline: Tensor
 
@@ -45,6 +64,10 @@ def _module(layer: layers.Layer) -> nn.Module:
             return Scale(size)
         case layers.Linear(inputs, outputs):
             return nn.Linear(inputs, outputs)
+        case layers.Channels():
+            return Channels(layer)
+        case layers.Convolution():
+            return Convolution(layer)
         case layers.Norm(size):
             return nn.LayerNorm(size, layers.NORM_EPSILON, elementwise_affine=False)
         case layers.Relu():

@@ -43,9 +43,11 @@ def evaluate(file: Path, env: str | None, episodes: int, seed: int, as_json: boo
     from ..models.files import load_policy
     from ..training.environments import environment_for
     from ..training.evaluation import Evaluator, summarise
+    from ..training.spaces import check_actions
 
     policy = load_policy(file)
     trained_on = policy.description.environment, policy.description.environment_options
-    environment = environment_for(env, *trained_on)
+    environment = environment_for(env, *trained_on, getattr(policy.description.states, "frames", 1))
+    check_actions(policy.description.actions, environment)
     returns = Evaluator(environment).returns(policy, range(seed, seed + episodes))
     echo_returns(summarise(returns), as_json, environment=environment.id)

@@ -2,7 +2,6 @@
 
 import click
 
-from ..models.errors import Invalid
 from .evaluate import echo_returns, episodes_option, json_option, seed_option
 
 url_option = click.option(
@@ -46,16 +45,16 @@ def play(
     from .. import playing
     from ..models.spaces import Actions
     from ..remote import Remote
-    from ..training.environments import actions_of, environment_for
+    from ..training.environments import environment_for
     from ..training.evaluation import summarise
+    from ..training.spaces import check_actions
     from .progress import progress_bar
 
     remote = Remote(url, policy)
     served = remote.call("GET")
-    environment = environment_for(env, served["environment"], served["environment_options"])
-    has, needs = Actions.of(served["actions"]).count, actions_of(environment.make()).count
-    if has != needs:
-        raise Invalid(f"{policy} has {has} actions, and {environment.id} has {needs}")
+    trained_on = served["environment"], served["environment_options"]
+    environment = environment_for(env, *trained_on, served["states"].get("frames", 1))
+    check_actions(Actions.of(served["actions"]), environment)
     returns: list[float] = []
     with progress_bar(environment.id, episodes) as show:
         for score in playing.play(

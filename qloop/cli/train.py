@@ -1,35 +1,152 @@
 """`qloop train`."""
 
+import signal
+import tomllib
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..models.errors import Invalid
+from .evaluate import returns_text
+
+if TYPE_CHECKING:
+    from ..training.plan import Plan
+    from ..training.records import Measurement
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+_KINDS = {".json": "table", ".pt": "dqn"}
+# A resumed run's learner was built with these.
+_FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 
 
 @click.command()
 @click.argument("env")
+@click.option("--out", required=True, type=FILE, help="NAME.json for a Q-table, NAME.pt for a DQN.")
 @click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A .json file for a Q-table, or a .pt file for a DQN.",
+    "--algo",
+    type=click.Choice(["q-learning", "sarsa", "dqn"]),
+    help="By default, as --out implies.",
 )
-@click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
+@click.option("--seed", type=click.IntRange(0), help="The same seed gives the same policy.")
 @click.option("--steps", type=click.IntRange(1), help="The most environment steps to take.")
-def train(env: str, out: Path, seed: int, steps: int | None) -> None:
-    """Train a policy on the gymnasium environment ENV."""
-    from ..models.files import SUFFIXES, save_policy
-    from ..training import loop
-    from ..training.environments import Environment
-    from ..training.plan import plan_for
+@click.option("--config", type=FILE, help="A TOML file of settings.")
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="One setting; env.KEY=VALUE is an argument to the environment.",
+)
+@click.option("--show-config", is_flag=True, help="Print every setting with its meaning, and stop.")
+@click.option("--resume", is_flag=True, help="Go on with the run that last wrote --out.")
+def train(
+    env: str,
+    out: Path,
+    algo: str | None,
+    config: Path | None,
+    assignments: tuple[str, ...],
+    show_config: bool,
+    resume: bool,
+    **budget: int | None,
+) -> None:
+    """Train a policy on ENV: a gymnasium id, GridWorld-v0, or your own as module:id.
+
+    Ctrl-C keeps the best policy so far.
+    """
+    from ..training.plan import as_toml, plan_for
+    from ..training.records import RunFolder, read_config
+
+    chosen = _chosen(read_config(config) if config else {}, assignments)
+    chosen |= {name: value for name, value in budget.items() if value is not None}
+    kind = _kind(out, algo)
+    if algo and kind == "table":
+        chosen["algo"] = algo
+    if resume:
+        folder = RunFolder(out)
+        if not folder.settings.exists():
+            raise Invalid(f"there is no run to resume in {folder.path}")
+        before = read_config(folder.settings)
+        for name in chosen.keys() & _FIXED:
+            if chosen[name] != before.get(name):
+                raise Invalid("cannot be changed when resuming", name)
+        chosen = before | chosen
+    plan = plan_for(env, kind, chosen)
+    if show_config:
+        click.echo(as_toml(plan), nl=False)
+    else:
+        _run(plan, out, resume)
+
+
+def _kind(out: Path, algo: str | None) -> str:
+    kind = _KINDS.get(out.suffix.lower())
+    if kind is None:
+        raise Invalid("expected a .json file for a Q-table, or a .pt file for a DQN", "--out")
+    if algo and (algo == "dqn") != (kind == "dqn"):
+        raise Invalid(f"{algo} is saved as {'.pt' if algo == 'dqn' else '.json'}", "--out")
+    return kind
+
+
+def _chosen(settings: dict[str, Any], assignments: tuple[str, ...]) -> dict[str, Any]:
+    """Values are TOML, and anything else is text."""
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise Invalid(f"expected KEY=VALUE, got {assignment!r}", "--set")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = {"True": True, "False": False}.get(text, text)
+        if name.startswith("env."):
+            settings.setdefault("env", {})[name.removeprefix("env.")] = value
+        else:
+            settings[name] = value
+    return settings
+
+
+def _run(plan: "Plan", out: Path, resume: bool) -> None:
+    from ..models.files import save_policy
+    from ..training.loop import Training
+    from ..training.plan import as_toml
+    from ..training.records import RunFolder
     from .progress import progress_bar
 
-    if out.suffix.lower() not in SUFFIXES:
-        raise Invalid("expected a .json file for a Q-table, or a .pt file for a DQN", "--out")
-    plan = plan_for(Environment(env), out.suffix.lower() == ".json", steps, seed)
-    with progress_bar(env, plan.steps) as show:
-        policy = loop.train(plan, lambda done, score: show(done, f"return {score:.4g}"))
-    save_policy(policy, out)
-    assert policy.description.evaluation is not None
-    click.echo(f"Wrote {out}: mean return {policy.description.evaluation.mean_return:.4g}")
+    folder, interrupted, note = RunFolder(out), [], ""
+    training = Training(plan, folder.load_paused() if resume else None)
+
+    def interrupt(number: int, _frame: object) -> None:
+        interrupted.append(number)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one aborts
+
+    def report(measurement: "Measurement") -> None:
+        nonlocal note
+        record(measurement)
+        if measurement.evaluation_return is not None:
+            note = f"return {measurement.evaluation_return:.4g}"
+        show(measurement.steps, f"{note} epsilon {measurement.epsilon:.2f}")
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    with (
+        folder.recording(as_toml(plan), resume) as record,
+        progress_bar(plan.environment.id, plan.run.steps) as show,
+    ):
+        training.run(report, stop=lambda: bool(interrupted))
+        show(training.steps, "evaluating")
+        folder.save_paused(training.paused())
+        outcome = training.outcome()
+    save_policy(outcome.policy, out)
+
+    if interrupted:
+        ending = "Interrupted, with the best policy so far kept (--resume goes on),"
+    elif outcome.solved:
+        ending = f"Reached the target of {plan.run.target:g}"
+    elif plan.run.target < float("inf"):
+        ending = f"Stopped short of the target of {plan.run.target:g}"
+    else:
+        ending = "Finished"
+    click.echo(f"{ending} after {training.steps:,} steps and {training.seconds:.1f} s.")
+    assert outcome.policy.description.evaluation is not None
+    click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
+    if outcome.trouble and not interrupted:
+        click.echo(outcome.trouble, err=True)

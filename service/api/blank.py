@@ -6,10 +6,10 @@ import numpy as np
 from marshmallow import Schema, ValidationError, fields, validate
 
 from ...models import limits
+from ...models.designs import Design
 from ...models.errors import Invalid, shown, unknown_name
 from ...models.hyperparameters import NetworkLearning, TableLearning, changed
 from ...models.policy import (
-    DEFAULT_HIDDEN,
     Policy,
     TableDescription,
     blank_network_policy,
@@ -81,5 +81,6 @@ def blank_policy(message: Any) -> Policy:
         return table_policy(TableDescription(actions=actions, learning=learning), {})
     if "state_size" not in request:
         raise Invalid("a dqn needs to know how many numbers a state has", "state_size")
-    states, hidden = Numbers((request["state_size"],)), request.get("hidden", DEFAULT_HIDDEN)
-    return blank_network_policy(states, actions, learning, np.random.default_rng(), hidden)
+    states = Numbers((request["state_size"],))
+    design = Design(hidden=tuple(request.get("hidden", Design().hidden)))
+    return blank_network_policy(states, actions, learning, np.random.default_rng(), design)

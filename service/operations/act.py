@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...models.exploration import choose, greedy
+from ...models.exploration import choose, greedy, probability
 from ...models.network import Network
 from ...models.spaces import State
 from ..api.calls import Call
@@ -28,23 +28,24 @@ def choice(worker: Worker, served: Served, query: Fields, epsilon: float) -> Wai
     states = [query["state"]] if "state" in query else query["states"]
     rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
     if "state" in query:
-        action, probability = choose(rows[0], query.get("mask"), epsilon, worker.random)
+        action = choose(rows[0], query.get("mask"), epsilon, worker.random)
         return {
             "action": action,
             "action_name": names and names[action],
-            "probability": probability,
+            "probability": probability(rows[0], query.get("mask"), epsilon, action),
             "known": values.known(states)[0],
             "version": record.version,
             "revision": record.revision,
         }
-    chosen = [
-        choose(row, mask, epsilon, worker.random)
-        for row, mask in zip(rows, _masks(query, states), strict=True)
-    ]
+    cases = list(zip(rows, _masks(query, states), strict=True))
+    actions = [choose(row, mask, epsilon, worker.random) for row, mask in cases]
     return {
-        "actions": [action for action, _ in chosen],
-        "action_names": [names and names[action] for action, _ in chosen],
-        "probabilities": [probability for _, probability in chosen],
+        "actions": actions,
+        "action_names": [names and names[action] for action in actions],
+        "probabilities": [
+            probability(row, mask, epsilon, action)
+            for (row, mask), action in zip(cases, actions, strict=True)
+        ],
         "known": values.known(states),
         "version": record.version,
         "revision": record.revision,

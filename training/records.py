@@ -1,0 +1,91 @@
+"""The folder that a run leaves beside its policy file: settings, metrics, and how to resume."""
+
+import csv
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import safetensors.numpy
+
+from ..models.errors import Invalid
+from ..models.files.atomic import write_atomically
+from ..models.files.packed import pack, unpack
+from ..models.layers import Arrays
+from ..models.policy import Policy
+
+
+class Measurement(NamedTuple):
+    """A row of metrics.csv."""
+
+    steps: int
+    episodes: int
+    seconds: float
+    epsilon: float
+    # The mean of the training episodes that ended since the last row, exploration included.
+    training_return: float | None
+    # The greedy policy's, in the rows where it was evaluated.
+    evaluation_return: float | None
+    loss: float
+    # The best action's value, averaged over a fixed sample of states.
+    max_q: float
+
+
+@dataclass(frozen=True)
+class Paused:
+    """A run between two steps."""
+
+    counts: tuple[int, int, float]  # steps, episodes and seconds
+    latest: Policy
+    contenders: list[tuple[float, Policy]]
+    learner: Arrays
+
+
+_Saved = tuple[tuple[int, int, float], bytes, list[tuple[float, bytes]], bytes]
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise Invalid(f"cannot be read as TOML in UTF-8: {error}", str(path)) from None
+
+
+class RunFolder:
+    def __init__(self, policy_file: Path) -> None:
+        self.path = policy_file.with_suffix(".run")
+        self.settings = self.path / "settings.toml"
+        self.metrics = self.path / "metrics.csv"
+        self._paused = self.path / "resume.bin"
+
+    @contextmanager
+    def recording(self, settings: str, resumed: bool) -> Iterator[Callable[[Measurement], None]]:
+        write_atomically(self.settings, settings.encode())
+        if not resumed:
+            self.save_paused(None)
+        with self.metrics.open("a" if resumed else "w", newline="", buffering=1) as file:
+            writer = csv.writer(file)
+            if not file.tell():
+                writer.writerow(Measurement._fields)
+            yield lambda row: writer.writerow(f"{x:.6g}" if type(x) is float else x for x in row)
+
+    def save_paused(self, paused: Paused | None) -> None:
+        if paused is None:
+            self._paused.unlink(missing_ok=True)
+            return
+        contenders = [(score, pack(policy)) for score, policy in paused.contenders]
+        learner = safetensors.numpy.save(paused.learner)
+        saved = (paused.counts, pack(paused.latest), contenders, learner)
+        write_atomically(self._paused, msgspec.msgpack.encode(saved))
+
+    def load_paused(self) -> Paused:
+        try:
+            saved = msgspec.msgpack.decode(self._paused.read_bytes(), type=_Saved)
+        except (OSError, msgspec.DecodeError):
+            raise Invalid(f"there is no run to resume in {self.path}") from None
+        counts, latest, contenders, learner = saved
+        policies = [(score, unpack(policy)) for score, policy in contenders]
+        return Paused(counts, unpack(latest), policies, safetensors.numpy.load(learner))
