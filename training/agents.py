@@ -114,6 +114,7 @@ class NetworkAgent:
             epsilon_decay="constant",
             warm_up=0,
             scaling_steps=0,
+            average_rate=NetworkLearning().average_rate,
             replay=min(self._plan.learning.replay, NetworkLearning().replay),
         )
         return Policy(replace(self.description, learning=live), self._network)

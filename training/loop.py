@@ -23,7 +23,6 @@ from .players import Players
 from .records import Measurement, Paused
 from .selection import FULL_EPISODES, Selection
 
-_MEASUREMENTS = 500
 _WATCHED_STATES = 256
 
 
@@ -64,7 +63,7 @@ class Training:
         """Until the target is confirmed, the budget is spent, the values diverge or `stop()`."""
         run = self.plan.run
         began, evaluated_at = time.perf_counter() - self.seconds, self.steps
-        period = min(max(run.steps // _MEASUREMENTS, 256), 1024, run.evaluate_every)
+        period = min(256 if run.steps < 100_000 else 1024, run.evaluate_every)
         while not (self._spent() or stop() or self._selection.confirmed):
             self.agent.pace(self.steps / run.steps)
             loss = self._play_and_learn(min(self.steps + period, run.steps))
@@ -89,7 +88,7 @@ class Training:
         run, losses = self.plan.run, []
         while self.steps < until and not self._spent():
             epsilon, transitions = epsilon_at(self.plan.learning, self.steps), []
-            for _ in range(math.ceil(min(run.learn_every, until - self.steps) / run.players)):
+            for _ in range(math.ceil(min(run.learn_every, run.steps - self.steps) / run.players)):
                 transitions += self._players.play(self.agent.q_values, epsilon)
                 self.steps += run.players
             self._signs.saw([step.reward for step in transitions])

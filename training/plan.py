@@ -70,7 +70,7 @@ def _table_defaults(env: Env, steps: int, chosen: Mapping[str, Any]) -> dict[str
 
 
 def _network_defaults(env: Env) -> dict[str, Any]:
-    defaults = {"replay": 100_000, "warm_up": 2048, "hold": 31, **_threshold(env)}
+    defaults = {"replay": 100_000, "warm_up": 2048, "hold": 31, "average_rate": 0.3, **_threshold(env)}
     states = network_states(env)
     if image_shape(states) is None:
         return defaults

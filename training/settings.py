@@ -20,7 +20,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     target: Annotated[
         float, Meta(description="Stop once this mean return is confirmed; inf never stops.")
     ] = float("inf")
-    evaluate_every: Annotated[Positive, Meta(description="Steps between evaluations.")] = 4096
+    evaluate_every: Annotated[Positive, Meta(description="Steps between evaluations.")] = 2048
     players: Annotated[
         int, Meta(ge=1, le=1024, description="Copies of the environment played side by side.")
     ] = 16

@@ -80,8 +80,7 @@ class DqnLearner:
         due, self._owed = max(1, int(self._owed)), self._owed % 1
         errors: list[float] = []
         while due and not (errors and time.monotonic() > deadline):
-            every = self.learning.target_every
-            updates = min(due, ROUND, every - self.updates % every)
+            updates = min(due, ROUND, self.learning.target_every)
             errors.append(self._round(updates))
             due -= updates
         return sum(errors) / len(errors)
@@ -103,7 +102,7 @@ class DqnLearner:
         self.loss = float(loss.detach())
         self.updates += updates
         online = self._weights["online"]
-        if self.updates % learning.target_every == 0:
+        if self.updates % learning.target_every < updates:
             self._weights["target"].lerp_(online, learning.target_rate)
         self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
         return float((q_values.detach() - wanted).abs().mean())
