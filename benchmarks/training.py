@@ -23,14 +23,26 @@ def main(only: str | None) -> None:
     """LunarLander-v3, which only qloop runs, needs `pip install "gymnasium[box2d]"`."""
     rows = [(env, name) for env in ENVIRONMENTS for name in ("SB3", "SBX", "qloop")]
     rows = [row for row in [*rows, ("LunarLander-v3", "qloop")] if only in (None, row[1])]
-    pythons = {name: sys.executable if name == "qloop" else python_with("training") for _, name in rows}
+    pythons = {
+        name: sys.executable if name == "qloop" else python_with("training") for _, name in rows
+    }
     cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):
         cores.put(core)
 
     def solve(env: str, name: str, seed: int) -> Any:
         core = cores.get()
-        command = ["taskset", "-c", core, pythons[name], "-m", "benchmarks.peers.solve", name, env, seed]
+        command = [
+            "taskset",
+            "-c",
+            core,
+            pythons[name],
+            "-m",
+            "benchmarks.peers.solve",
+            name,
+            env,
+            seed,
+        ]
         try:
             return json.loads(subprocess.check_output(list(map(str, command)), env=one_thread()))
         finally:

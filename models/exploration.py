@@ -1,6 +1,5 @@
 """Choosing an action from its Q-values."""
 
-import math
 from itertools import compress
 from random import Random
 
@@ -23,23 +22,26 @@ def epsilon_at(learning: Learning, transitions: int) -> float:
 
 def greedy(q_values: list[float], mask: Mask | None = None) -> int:
     """The best legal action; the lowest of them in a tie."""
-    if mask is not None:
-        q_values = _masked(q_values, mask)
-    return q_values.index(max(q_values))
+    if mask is None:
+        return q_values.index(max(q_values))
+    top = max(compress(q_values, mask))
+    action = q_values.index(top)
+    while not mask[action]:
+        action = q_values.index(top, action + 1)
+    return action
 
 
 def choose(q_values: list[float], mask: Mask | None, epsilon: float, random: Random) -> int:
     """An ε-greedy action. While exploring, ties are broken at random."""
-    if mask is not None:
-        q_values = _masked(q_values, mask)
     if not epsilon:
-        return q_values.index(max(q_values))
+        return greedy(q_values, mask)
     if random.random() < epsilon:
         return any_legal(len(q_values), mask, random)
-    top = max(q_values)
+    top = max(q_values if mask is None else compress(q_values, mask))
     if q_values.count(top) == 1:
         return q_values.index(top)
-    return any_legal(len(q_values), [q == top for q in q_values], random)
+    best = [q == top and (mask is None or mask[action]) for action, q in enumerate(q_values)]
+    return any_legal(len(q_values), best, random)
 
 
 def any_legal(actions: int, mask: Mask | None, random: Random) -> int:
@@ -56,7 +58,3 @@ def probability(q_values: list[float], mask: Mask | None, epsilon: float, action
     legal = q_values if mask is None else list(compress(q_values, mask))
     top = max(legal)
     return epsilon / len(legal) + (q_values[action] == top) * (1 - epsilon) / legal.count(top)
-
-
-def _masked(q_values: list[float], mask: Mask) -> list[float]:
-    return [q if mask[action] else -math.inf for action, q in enumerate(q_values)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta
@@ -88,6 +88,10 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     for name, value in changes.items():
         if name not in types:
             raise Invalid(unknown_name("setting", name, types), name)
+        choices = get_args(get_args(types[name])[0])
+        named = isinstance(value, str) and choices and isinstance(choices[0], str)
+        if named and (value := value.lower()) not in choices:
+            raise Invalid(unknown_name("choice", value, choices), name)
         try:
             checked[name] = msgspec.convert(_whole_as_int(value), types[name])
         except msgspec.ValidationError as error:

@@ -23,6 +23,8 @@ from .players import Players
 from .records import Measurement, Paused
 from .selection import FULL_EPISODES, Selection
 
+# What choosing among the best policies may take once the user has asked to stop.
+_HURRIED_EPISODES = 12
 _WATCHED_STATES = 256
 
 
@@ -69,7 +71,8 @@ class Training:
             loss = self._play_and_learn(min(self.steps + period, run.steps))
             with np.errstate(all="ignore"):
                 values = np.array(self.agent.q_values(self._watched))
-            self._signs.diverged = has_diverged(self.plan, self._signs, float(abs(values).max()))
+            largest = float(abs(values).max()) if math.isfinite(loss) else math.inf
+            self._signs.diverged = has_diverged(self.plan, self._signs, largest)
             score, self._latest = None, None
             if self.steps - evaluated_at >= run.evaluate_every and not self._signs.diverged:
                 self._latest, evaluated_at = self.agent.policy(), self.steps
@@ -104,16 +107,16 @@ class Training:
     def _counts(self) -> tuple[int, int, float]:
         return self.steps, self.episodes, self.seconds
 
-    def outcome(self) -> Outcome:
+    def outcome(self, hurried: bool = False) -> Outcome:
         """The best policy, judged afresh on episodes that had no part in choosing it."""
         latest = None if self._signs.diverged else self._latest or self.agent.policy()
-        best = self._selection.best(latest)
+        best = self._selection.best(latest, _HURRIED_EPISODES if hurried else FULL_EPISODES)
         if best is None:
             raise Invalid(str(diagnose(self.plan, self._signs, self.steps, learned=False)))
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
         returns = self._evaluator.returns(best, seeds)
         solved = self._selection.confirmed is not None
-        learned = solved or self._evaluator.beats_chance(best, seeds, returns)
+        learned = solved or hurried or self._evaluator.beats_chance(best, seeds, returns)
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
             best.description,

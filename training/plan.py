@@ -58,7 +58,7 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
 
 def _table_defaults(env: Env, steps: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {
-        "evaluate_every": math.ceil(steps / 20),
+        "evaluate_every": math.ceil(steps / 10),
         "alpha": 0.5,
         "epsilon_steps": math.ceil(steps * 0.8),
         "epsilon_floor": 0.1,
@@ -70,7 +70,13 @@ def _table_defaults(env: Env, steps: int, chosen: Mapping[str, Any]) -> dict[str
 
 
 def _network_defaults(env: Env) -> dict[str, Any]:
-    defaults = {"replay": 100_000, "warm_up": 2048, "hold": 31, "average_rate": 0.3, **_threshold(env)}
+    defaults = {
+        "replay": 100_000,
+        "warm_up": 2048,
+        "hold": 31,
+        "average_rate": 0.3,
+        **_threshold(env),
+    }
     states = network_states(env)
     if image_shape(states) is None:
         return defaults

@@ -42,7 +42,7 @@ class Selection(Generic[P]):
         self.contenders = ranked[-_CONTENDERS:]
         return fmean(returns)
 
-    def best(self, latest: P | None) -> P | None:
+    def best(self, latest: P | None, episodes: int = FULL_EPISODES) -> P | None:
         """The latest policy has learned the most, so another must be clearly better to be kept."""
         if self.confirmed is not None:
             return self.confirmed
@@ -50,7 +50,7 @@ class Selection(Generic[P]):
         policies += [policy for _, policy in reversed(self.contenders) if policy is not latest]
         if len(policies) < 2:
             return policies[0] if policies else None
-        seeds = self.fresh_seeds(FULL_EPISODES)
+        seeds = self.fresh_seeds(episodes)
         best, best_returns = policies[0], self._returns(policies[0], seeds)
         for policy in policies[1:]:
             returns = self._returns(policy, seeds)

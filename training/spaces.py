@@ -14,6 +14,11 @@ from .environments import Env, Environment, Game
 
 # Bounds past this mean "unbounded", as CartPole's velocities are.
 _REAL_BOUND = 1e6
+# gymnasium gives these only in its documentation.
+_KNOWN_NAMES = {
+    "CliffWalkingEnv": ("up", "right", "down", "left"),
+    "FrozenLakeEnv": ("left", "down", "right", "up"),
+}
 
 
 def actions_of(env: Env) -> Actions:
@@ -25,7 +30,7 @@ def actions_of(env: Env) -> Actions:
             f"this environment's actions are {kind} ({space}), but Q-learning compares a fixed "
             "list of actions: wrap it so that its action space is Discrete"
         )
-    names = getattr(env.unwrapped, "action_names", None)
+    names = getattr(env.unwrapped, "action_names", _KNOWN_NAMES.get(type(env.unwrapped).__name__))
     return Actions(int(space.n), None if names is None else tuple(names))
 
 

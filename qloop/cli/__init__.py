@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import evaluate, play, serve, train
+from . import evaluate, play, plot, serve, train
 
 
 class _Commands(click.Group):
@@ -30,5 +30,5 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
 
 
-for command in (train.train, evaluate.evaluate, serve.serve, serve.learn, play.play):
+for command in (train.train, evaluate.evaluate, plot.plot, serve.serve, serve.learn, play.play):
     main.add_command(command)

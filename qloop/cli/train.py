@@ -134,7 +134,7 @@ def _run(plan: "Plan", out: Path, resume: bool) -> None:
         training.run(report, stop=lambda: bool(interrupted))
         show(training.steps, "evaluating")
         folder.save_paused(training.paused())
-        outcome = training.outcome()
+        outcome = training.outcome(hurried=bool(interrupted))
     save_policy(outcome.policy, out)
 
     if interrupted:
@@ -148,5 +148,5 @@ def _run(plan: "Plan", out: Path, resume: bool) -> None:
     click.echo(f"{ending} after {training.steps:,} steps and {training.seconds:.1f} s.")
     assert outcome.policy.description.evaluation is not None
     click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
-    if outcome.trouble and not interrupted:
+    if outcome.trouble:
         click.echo(outcome.trouble, err=True)

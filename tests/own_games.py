@@ -1,0 +1,54 @@
+"""Tiny environments, as a user would write them. The tests load them as `own_games:ID`."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Match(gymnasium.Env):
+    """Each step shows a side, 0 or 1, in some form. Playing that side earns `prize`."""
+
+    def __init__(self, form, prize=1.0, masked=False):
+        self.prize, self.masked = prize, masked
+        self.observation_space, self.show = FORMS[form]
+        self.action_space = spaces.Discrete(3 if masked else 2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.deal()
+
+    def deal(self):
+        self.side = int(self.np_random.integers(2))
+        info = {"action_mask": np.array([1, 1, 0], np.int8)} if self.masked else {}
+        return self.show(self.side, self.np_random), info
+
+    def step(self, action):
+        assert action < 2, "an illegal action was played"
+        reward = self.prize * (action == self.side) - 2 * self.masked
+        observation, info = self.deal()
+        return observation, reward, False, False, info
+
+
+def picture(side, random):
+    """One bright pixel, somewhere in the left or the right half."""
+    image = np.zeros((8, 8, 3), np.uint8)
+    image[random.integers(8), 4 * side + random.integers(4), 1] = 255
+    return image
+
+
+FORMS = {
+    "number": (spaces.Discrete(2, start=5), lambda side, _: side + 5),
+    "multi": (spaces.MultiDiscrete([3, 2]), lambda side, r: np.array([r.integers(3), side])),
+    "tuple": (spaces.Tuple([spaces.Discrete(2)] * 2), lambda side, r: (r.integers(2), side)),
+    "dict": (
+        spaces.Dict({"side": spaces.Discrete(2), "keys": spaces.MultiBinary(2)}),
+        lambda side, r: {"side": side, "keys": r.integers(2, size=2, dtype=np.int8)},
+    ),
+    "real": (
+        spaces.Box(-np.inf, np.inf, (1,)),
+        lambda side, r: np.float32([side + r.random() / 9]),
+    ),
+    "picture": (spaces.Box(0, 255, (8, 8, 3), np.uint8), picture),
+}
+
+gymnasium.register("Match-v0", Match, max_episode_steps=10, reward_threshold=9.5)
