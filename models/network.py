@@ -11,6 +11,9 @@ from .errors import Invalid
 from .layers import Array, Arrays, Convolution, Forward, Layer
 from .spaces import Numbers, State
 
+# Bounds the memory that a pass takes.
+_ROWS_AT_ONCE = 1024
+
 
 class Network:
     """Unchanging: learning makes a new one. Arrays are named `<layer index>.<name>`."""
@@ -47,6 +50,9 @@ class Network:
         return x
 
     def q_values(self, states: Sequence[State]) -> list[list[float]]:
+        if len(states) > _ROWS_AT_ONCE:
+            starts = range(0, len(states), _ROWS_AT_ONCE)
+            return [row for at in starts for row in self.q_values(states[at : at + _ROWS_AT_ONCE])]
         rows: list[list[float]] = self.forward(self.states.stack(states)).tolist()
         return rows
 

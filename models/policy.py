@@ -79,6 +79,8 @@ def blank_network_policy(
 
 def with_description(policy: Policy, description: Description) -> Policy:
     """The same values, shared, under other settings."""
+    if description == policy.description:
+        return policy
     if isinstance(policy.values, Table) and isinstance(description, TableDescription):
         return table_policy(description, policy.values.rows)
     return Policy(description, policy.values)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from . import limits
 from .errors import Invalid, shown, unknown_name
 from .layouts import Box, Layout, Positive
-from .states import state_key
+from .states import state_key, state_of
 
 # A checked state: a key from `Symbols`, or packed numbers from `Numbers`.
 State = Any
@@ -28,6 +28,7 @@ class Symbols(msgspec.Struct, frozen=True, tag="symbols", omit_defaults=True):
     grid: tuple[Positive, Positive] | None = None
 
     read = staticmethod(state_key)
+    written = staticmethod(state_of)
 
 
 class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, dict=True):
@@ -73,6 +74,10 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
             if outside.size:
                 raise Invalid(f"pixels are whole numbers from 0 to 255, got {outside[0]}")
         return numbers.astype(self.dtype, copy=False).tobytes()
+
+    def written(self, state: bytes) -> NDArray[Any]:
+        """A checked state as flat numbers."""
+        return np.frombuffer(state, self.dtype)
 
     def stack(self, states: Sequence[bytes]) -> NDArray[Any]:
         """Checked states as the rows of a read-only array."""

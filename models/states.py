@@ -49,9 +49,15 @@ def state_key(state: Any) -> str:
     return key
 
 
+def state_of(key: str) -> Any:
+    """The plainest JSON value that has this key."""
+    plain = _from_text(key, 0)
+    return key if type(plain) is int and abs(plain) >= _EXACT_FLOATS else plain
+
+
 def _plain(value: Any, depth: int) -> Any:
     """The value in integers, text, null, lists and sorted objects."""
-    if depth > limits.STATE_DEPTH:
+    if depth >= limits.STATE_DEPTH and isinstance(value, (list, tuple, dict)):
         raise Invalid(f"a state may be nested {limits.STATE_DEPTH} deep at most")
     if isinstance(value, str):
         return _from_text(str(value), depth)

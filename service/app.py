@@ -10,6 +10,7 @@ from .routes import exchange, health, openapi, playing, policies
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable
+from .store.log import Gone
 
 
 def create_app(worker: Worker | None = None) -> Flask:
@@ -34,6 +35,8 @@ def _problem(error: Exception) -> Response:
         error = Problem(error.code or 500, detail or error.name)
     elif isinstance(error, Unavailable):
         error = Problem(503, f"the store is unavailable: {error}")
+    elif isinstance(error, Gone):
+        error = Problem(404, "the policy has just been deleted")
     response = exchange.respond(problem_reply(error))
     response.allow.update(allowed or ())
     return response

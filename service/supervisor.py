@@ -76,7 +76,7 @@ def _await_new_versions(store: Store) -> None:
     while time.monotonic() < deadline:
         with store.reading() as connection:
             rows = catalogue.positions(connection)
-            if not any(log.has_command(connection, row.id, row.revision) for row in rows):
+            if not any(log.commands(connection, row.id, row.revision) for row in rows):
                 return
         time.sleep(0.02)
 

@@ -5,11 +5,12 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import uuid
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -187,6 +188,16 @@ class Service(Process, Client):
         """The learner's process, which alone runs at a lower priority."""
         mine = psutil.Process().nice()
         return until(lambda: [p for p in self._living() if p.nice() > mine])[0]
+
+    def freeze_learner(self):
+        """Suspends it at a moment when it does not hold SQLite's write lock."""
+        learner = self.learner()
+        path = self.log_file.parent / "qloop-data" / "qloop.sqlite"
+        with closing(sqlite3.connect(path, timeout=30)) as database:
+            database.execute("BEGIN IMMEDIATE")
+            learner.suspend()
+            until(lambda: learner.status() == psutil.STATUS_STOPPED)
+        return learner
 
     def workers(self):
         return [p for p in self._living()[1:] if p.ppid() != self.process.pid]

@@ -181,6 +181,13 @@ def test_min_revision_waits_for_what_was_only_stored(api):
     assert policy.ok("/q", {"state": 0, "min_revision": receipt["revision"]})["q_values"] == [0, 1]
 
 
+def test_a_revision_that_does_not_exist_is_refused(api):
+    assert (
+        api.create().post("/act", {"state": 0, "min_revision": 99}).json()["field"]
+        == "min_revision"
+    )
+
+
 def test_steps_play_an_episode_and_learn_from_it(api):
     policy = api.create(actions=3, learning={"alpha": 1})
     first = policy.ok("/step", {"state": 0, "mask": [0, 1, 0], "episode": "e"})

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import evaluate, play, plot, serve, train
+from . import evaluate, play, plot, serve, store, train
 
 
 class _Commands(click.Group):
@@ -30,5 +30,13 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
 
 
-for command in (train.train, evaluate.evaluate, plot.plot, serve.serve, serve.learn, play.play):
+for command in (
+    train.train,
+    evaluate.evaluate,
+    plot.plot,
+    serve.serve,
+    serve.learn,
+    play.play,
+    store.store,
+):
     main.add_command(command)

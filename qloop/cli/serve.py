@@ -28,6 +28,16 @@ def _setting(name: str, description: str, **options: Any) -> Callable[[Any], Any
 store_option = _setting("store", "The folder that keeps what is learned.", metavar="DIR")
 
 
+def retention_options(command: Any) -> Any:
+    for name, description in {
+        "keep_ids_hours": "How long a message's id is remembered.",
+        "keep_gb": "How much of the log is kept, for all policies together.",
+        "keep_days": "How long the log is kept.",
+    }.items():
+        command = _setting(name, description, type=click.FloatRange(0, 1e6))(command)
+    return command
+
+
 @click.command()
 @click.argument(
     "paths", nargs=-1, envvar="QLOOP_PATHS", type=click.Path(exists=True, path_type=Path)
@@ -41,6 +51,8 @@ store_option = _setting("store", "The folder that keeps what is learned.", metav
     "How many transitions may await the learner before posts get 429.",
     type=click.IntRange(1),
 )
+@_setting("max_states", "How many states a table may grow to.", type=click.IntRange(1))
+@retention_options
 def serve(**options: Any) -> None:
     """Serve policies, and learn from the transitions that are sent back.
 
@@ -55,6 +67,7 @@ def serve(**options: Any) -> None:
 
 @click.command()
 @store_option
+@retention_options
 def learn(**options: Any) -> None:
     """Run the learner alone, for an app that another WSGI server is serving."""
     import signal

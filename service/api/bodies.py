@@ -15,8 +15,8 @@ _FIELD = re.compile(r'"(\w{1,40})"\s*:')
 _LOOK_BACK = 2**16
 
 
-def too_large() -> Problem:
-    return Problem(413, f"a body or a line may have up to {limits.BODY_BYTES:,} bytes")
+def too_large(what: str = "body", limit: int = limits.BODY_BYTES) -> Problem:
+    return Problem(413, f"a {what} may have up to {limit:,} bytes")
 
 
 def read_json(body: bytes) -> Any:

@@ -119,7 +119,7 @@ def flag(value: Any) -> bool:
 
 def label(value: Any) -> str:
     """A name that the client chose: text, or a whole number."""
-    if type(value) is str and len(value) <= limits.ID_CHARACTERS:
+    if type(value) is str and len(value) <= limits.ID_CHARACTERS and "\0" not in value:
         return value
     if type(value) is int or (type(value) is float and value % 1 == 0 and abs(value) <= 2**53):
         return str(int(value))

@@ -1,6 +1,14 @@
 """How much a request may bring. docs/limits.md states these for users."""
 
 BODY_BYTES = 32 * 2**20
+# A line of a stream, or a message on a WebSocket.
+LINE_BYTES = 4 * 2**20
+# What a worker holds of bodies that are still arriving, beyond the first 256 kB of each.
+BUFFERED_BYTES = 2**29
+# States times actions, in one query.
+QUERY_VALUES = 2_000_000
+# Transitions that a worker has queued for the store.
+QUEUED = 200_000
 BATCH = 100_000
 ID_CHARACTERS = 200
 POLICIES = 1_000

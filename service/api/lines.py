@@ -14,7 +14,7 @@ class Lines:
         lines: list[bytes | None] = [*complete]
         if complete:
             self._keep(complete[0])
-            lines[0] = b"".join(self._unfinished) if self._size <= limits.BODY_BYTES else None
+            lines[0] = b"".join(self._unfinished) if self._size <= limits.LINE_BYTES else None
             self._unfinished, self._size = [], 0
         self._keep(rest)
         return lines
@@ -25,7 +25,7 @@ class Lines:
 
     def _keep(self, piece: bytes) -> None:
         self._size += len(piece)
-        if self._size <= limits.BODY_BYTES:
+        if self._size <= limits.LINE_BYTES:
             self._unfinished.append(piece)
         else:
             self._unfinished.clear()

@@ -5,6 +5,7 @@ from typing import Any
 from ...models.errors import Invalid, shown
 from ...models.policy import Description, TableDescription
 from ...models.transitions import Transition
+from . import limits
 from .fields import each, reader
 from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchema, TransitionSchema
 
@@ -20,6 +21,7 @@ class Messages:
         self.sarsa = (
             isinstance(description, TableDescription) and description.learning.algo == "sarsa"
         )
+        self._most_states = limits.QUERY_VALUES // description.actions.count
         self._q = reader(QuerySchema, description)
         self._act = reader(ActSchema, description)
         self._begin = reader(BeginSchema, description)
@@ -29,15 +31,15 @@ class Messages:
         self._transitions = each(self.transition)
 
     def q(self, message: Any) -> Fields:
-        return _query(self._q(message))
+        return _query(self._q(message), self._most_states)
 
     def act(self, message: Any) -> Fields:
-        return _query(self._act(message))
+        return _query(self._act(message), self._most_states)
 
     def step(self, message: Any) -> tuple[Fields, Transition | None]:
         """The query that a step makes and, unless it begins an episode, its transition."""
         if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
-            return _query(self._begin(message)), None
+            return _query(self._begin(message), self._most_states), None
         fields = self._step(_spelt_out(message))
         query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
@@ -68,7 +70,7 @@ class Messages:
         return [self.transition(message)], None
 
 
-def _query(fields: Fields) -> Fields:
+def _query(fields: Fields, most_states: int) -> Fields:
     if "state" in fields:
         if fields.get("states"):
             raise Invalid("give state or states, not both", "states")
@@ -76,6 +78,8 @@ def _query(fields: Fields) -> Fields:
             raise Invalid("one state takes mask, not masks", "masks")
     elif "states" not in fields:
         raise Invalid("this field is required", "state")
+    elif len(fields["states"]) > most_states:
+        raise Invalid(f"with so many actions, a query may have {most_states:,} states", "states")
     elif "mask" in fields:
         raise Invalid("many states take masks, one for each, not mask", "mask")
     elif "masks" in fields and len(fields["masks"]) != len(fields["states"]):

@@ -1,22 +1,30 @@
 """The ASGI application: streams and WebSockets stay on the loop, and the rest goes to Flask."""
 
 import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
 
+from ...models.errors import Invalid
 from ..api import limits
 from ..api.bodies import too_large
 from ..api.calls import is_stream
 from ..api.replies import Problem, problem_reply
 from ..app import create_app
+from ..operations import OPERATIONS, answer
 from ..serving.worker import Worker
 from ..settings import Settings
+from ..store.database import Unavailable
 from .connection import Connection, Disconnected
 from .ndjson import serve_stream
-from .requests import QUIET_SECONDS, route
+from .requests import QUIET_SECONDS, SMALL_BYTES, route
 from .turns import Turns
 from .websocket import serve_websocket
+
+logger = logging.getLogger(__name__)
 
 _FLASK_THREADS = 32
 
@@ -28,6 +36,7 @@ class Front:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._buffered = 0
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
@@ -45,7 +54,19 @@ class Front:
             ):
                 await serve_stream(self.worker, self.turns, connection, policy, self.closing)
             else:
-                await self._to_flask(connection)
+                async with self._whole_body(connection) as body:
+                    if (
+                        scope["method"] == "POST"
+                        and last_part in OPERATIONS
+                        and len(body) <= SMALL_BYTES
+                    ):
+                        # On the loop, so that requests that wait cannot use up Flask's threads.
+                        asked = answer(
+                            self.worker, OPERATIONS[last_part], connection.call(policy), body
+                        )
+                        await connection.reply(await self.turns.future(asked))
+                    else:
+                        await self._to_flask(connection, body)
         except Disconnected:
             pass
         except Exception as error:
@@ -53,7 +74,7 @@ class Front:
 
     async def _live(self, scope: Any, receive: Any, send: Any) -> None:
         await receive()
-        self.worker = Worker(self._settings)
+        self.worker = await _worker_once_possible(self._settings)
         self.turns = Turns()
         self.closing = asyncio.Event()
         app: Any = create_app(self.worker)
@@ -64,20 +85,31 @@ class Front:
         self.worker.close()
         await send({"type": "lifespan.shutdown.complete"})
 
-    async def _to_flask(self, connection: Connection) -> None:
-        """The body is read here first, so that a slow client never holds a thread."""
+    @asynccontextmanager
+    async def _whole_body(self, connection: Connection) -> AsyncIterator[bytes]:
+        """Read on the loop, so that a slow client never holds a thread."""
         if int(connection.headers.get("content-length", 0)) > limits.BODY_BYTES:
             raise too_large()
-        body, more = bytearray(), True
-        while more:
-            try:
-                async with asyncio.timeout(QUIET_SECONDS):
-                    chunk, more = await connection.read()
-            except TimeoutError:
-                raise Problem(408, "the rest of the body did not arrive") from None
-            body += chunk
-            if len(body) > limits.BODY_BYTES:
-                raise too_large()
+        chunks, size, counted, more = [], 0, 0, True
+        try:
+            while more:
+                try:
+                    async with asyncio.timeout(QUIET_SECONDS):
+                        chunk, more = await connection.read()
+                except TimeoutError:
+                    raise Problem(408, "the rest of the body did not arrive") from None
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > limits.BODY_BYTES:
+                    raise too_large()
+                if size > SMALL_BYTES:
+                    self._buffered, counted = self._buffered + size - counted, size
+                    if self._buffered > limits.BUFFERED_BYTES:
+                        raise Problem(429, "too many large bodies are arriving at once")
+            yield b"".join(chunks)
+        finally:
+            self._buffered -= counted
+
+    async def _to_flask(self, connection: Connection, body: bytes) -> None:
         framing = (b"content-length", b"transfer-encoding")
         headers = [pair for pair in connection.scope["headers"] if pair[0] not in framing]
         scope = {**connection.scope, "headers": [*headers, (framing[0], b"%d" % len(body))]}
@@ -86,3 +118,13 @@ class Front:
             return {"type": "http.request", "body": body}
 
         await self._flask(scope, receive, connection.send)  # type: ignore[arg-type]
+
+
+async def _worker_once_possible(settings: Settings) -> Worker:
+    """A worker that failed to start would make gunicorn stop the healthy ones too."""
+    while True:
+        try:
+            return Worker(settings)
+        except (Invalid, Unavailable) as error:
+            logger.error("a worker is waiting for the store: %s", error)
+            await asyncio.sleep(1)

@@ -55,6 +55,7 @@ async def _consume(
 ) -> None:
     """Feeds the stream until the body ends."""
     closed, more = asyncio.create_task(closing.wait()), True
+    closed.add_done_callback(lambda _: setattr(stream, "stopping", True))
     try:
         while more:
             read = asyncio.create_task(connection.read())

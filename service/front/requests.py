@@ -10,6 +10,8 @@ _ROUTE = re.compile(r"/v1/policies/([^/]+)/([a-z]+)/?")
 
 # How long a client may stay silent in the middle of a request, or between two.
 QUIET_SECONDS = 75.0
+# Parsing a larger body would hold up the loop for more than a few milliseconds.
+SMALL_BYTES = 2**18
 
 
 def route(path: str) -> tuple[str, str]:

@@ -11,13 +11,14 @@ from ..settings import Settings
 from .asgi import Front
 from .requests import QUIET_SECONDS
 from .shortcut import Shortcut
+from .websocket import Socket
 
 GRACE_SECONDS = 6
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "http": Shortcut,
-    "ws": "websockets-sansio",
-    "ws_max_size": limits.BODY_BYTES,
+    "ws": Socket,
+    "ws_max_size": limits.LINE_BYTES,
     "ws_per_message_deflate": False,
     "lifespan": "on",
     "access_log": False,

@@ -1,7 +1,7 @@
 """Answering the hot routes straight from the HTTP parser's callbacks, with no task and no ASGI.
 
 Any other request, and any that is large or queued behind another, is handed to uvicorn as if this
-class had never seen it, and reaches Flask.
+class had never seen it, and reaches `asgi.Front`.
 """
 
 import asyncio
@@ -17,10 +17,9 @@ from ..api.calls import Call, is_stream
 from ..api.replies import Reply, problem_reply
 from ..operations import OPERATIONS, Operation, answer
 from .asgi import Front
-from .requests import QUIET_SECONDS, call_of, header_map, route
+from .requests import QUIET_SECONDS, SMALL_BYTES, call_of, header_map, route
 
-# Reading a larger body would hold up the loop for more than a few milliseconds.
-_SMALL_BYTES = 2**18
+_HEAD_BYTES = 2**16
 _OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b\n"
 # Stands in for a reply that is still due, so that uvicorn queues the next request behind it.
 _REPLY_DUE: Any = SimpleNamespace(response_complete=False)
@@ -33,6 +32,7 @@ class Shortcut(HttpToolsProtocol):
         self._url = b""
         self._headers: list[tuple[bytes, bytes]] = []
         self._length = b""
+        self._head_bytes: int | None = None
         # The last request's head, and what it was found to ask for.
         self._last_head: tuple[bytes, list[tuple[bytes, bytes]]] | None = None
         self._last_asked: tuple[Operation, Call] | None = None
@@ -48,7 +48,16 @@ class Shortcut(HttpToolsProtocol):
         self._watch.cancel()
         super().connection_lost(exc)
 
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None:
+            # Counted from the second packet on, as the first may have carried an earlier body.
+            self._head_bytes += len(data) if self._head_bytes else 1
+            if self._head_bytes > _HEAD_BYTES:
+                self.send_400_response("The request's headers are too large.")
+
     def on_message_begin(self) -> None:
+        self._head_bytes = 0
         self._url, self._headers, self._length = b"", [], b""
 
     def on_url(self, url: bytes) -> None:
@@ -61,14 +70,14 @@ class Shortcut(HttpToolsProtocol):
             self._headers.append((name, value))
 
     def on_headers_complete(self) -> None:
-        self._active = True
+        self._active, self._head_bytes = True, None
         if (self._url, self._headers) != self._last_head:
             self._last_head = (self._url, self._headers)
             self._last_asked = self._asked()
         if (
             self._last_asked
             and self._length
-            and int(self._length) <= _SMALL_BYTES
+            and int(self._length) <= SMALL_BYTES
             and self.parser.get_method() == b"POST"
             and self.parser.get_http_version() == "1.1"
             and not (self._reply_due or self.flow.write_paused)
@@ -112,7 +121,7 @@ class Shortcut(HttpToolsProtocol):
         try:
             return OPERATIONS[last_part], call_of(policy, query, headers)
         except Exception:
-            return None  # Flask will meet the same error, and reply with it.
+            return None  # `Front` will meet the same error, and reply with it.
 
     def _hand_over(self) -> None:
         if self._reply_due and not self.pipeline:

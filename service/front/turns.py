@@ -13,6 +13,7 @@ T = TypeVar("T")
 # Called with the operation's result, or with the exception that ended it.
 Done = Callable[[Any], None]
 _Paused = tuple[Waits[Any], Done]
+_WaitKey = tuple[Future[Any], float]
 
 # A pass of more multiplications than this, a few milliseconds' worth, runs on a thread.
 _HEAVY_PASS = 100_000_000
@@ -22,7 +23,7 @@ class Turns:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._passes: dict[Network, tuple[list[Any], list[tuple[Waits[Any], Done, int]]]] = {}
-        self._waits: dict[Future[Any], tuple[asyncio.TimerHandle, list[_Paused]]] = {}
+        self._waits: dict[_WaitKey, tuple[asyncio.TimerHandle, list[_Paused]]] = {}
 
     def start(self, operation: Waits[Any], done: Done, result: Any = None) -> None:
         """Runs the operation as far as it can go now, and the rest when it can."""
@@ -79,19 +80,19 @@ class Turns:
 
     def _wait(self, need: Wait, operation: Waits[Any], done: Done) -> None:
         # Operations that wait for one future, as those of a group commit do, share a wake-up.
-        future = need.future
-        if future not in self._waits:
-            self._waits[future] = (self._loop.call_later(need.seconds, self._wake, future), [])
-            future.add_done_callback(self._wake_from_thread)
-        self._waits[future][1].append((operation, done))
+        key = (need.future, need.seconds)
+        if key not in self._waits:
+            self._waits[key] = (self._loop.call_later(need.seconds, self._wake, key), [])
+            need.future.add_done_callback(lambda _: self._wake_from_thread(key))
+        self._waits[key][1].append((operation, done))
 
-    def _wake_from_thread(self, future: Future[Any]) -> None:
+    def _wake_from_thread(self, key: _WaitKey) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._wake, future)
+            self._loop.call_soon_threadsafe(self._wake, key)
 
-    def _wake(self, future: Future[Any]) -> None:
-        if future in self._waits:
-            timer, paused = self._waits.pop(future)
+    def _wake(self, key: _WaitKey) -> None:
+        if key in self._waits:
+            (timer, paused), future = self._waits.pop(key), key[0]
             timer.cancel()
             result = (future.exception() or future.result()) if future.done() else TimeoutError()
             for operation, done in paused:

@@ -1,6 +1,8 @@
 """gunicorn, which starts the workers and replaces any that die."""
 
+import contextlib
 import os
+import resource
 import signal
 import socket
 from typing import Any
@@ -43,6 +45,11 @@ class _Application(BaseApplication):  # type: ignore[misc]
 
 
 def run_workers(settings: Settings, listener: socket.socket) -> None:
+    # Each open stream is a file, and the usual soft limit is 1,024 or fewer.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        wanted = 2**16 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": settings.workers,

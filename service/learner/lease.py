@@ -1,10 +1,8 @@
 """Keeping a learner's leases alive, however long its turns take."""
 
-import logging
 import os
 import secrets
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,8 +10,7 @@ import psutil
 
 from ..store import leases
 from ..store.database import Store, Unavailable
-
-logger = logging.getLogger(__name__)
+from .chores import repeating
 
 
 class Lease:
@@ -23,30 +20,19 @@ class Lease:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        done = threading.Event()
-        renewer = threading.Thread(target=self._keep, args=(done,), name="lease", daemon=True)
         with suppress(Unavailable):
             self._succeed_the_dead()
             self.renew()
-        renewer.start()
         try:
-            yield
+            with repeating("renewing the lease", leases.LEASE_SECONDS / 4, self.renew):
+                yield
         finally:
-            done.set()
-            renewer.join()
             with suppress(Unavailable), self._store.writing() as connection:
                 leases.release(connection, self.name)
 
     def renew(self) -> None:
         with self._store.writing() as connection:
             leases.renew(connection, self.name)
-
-    def _keep(self, done: threading.Event) -> None:
-        while not done.wait(leases.LEASE_SECONDS / 4):
-            try:
-                self.renew()
-            except Unavailable as error:
-                logger.warning("the learner cannot write to the store: %s", error)
 
     def _succeed_the_dead(self) -> None:
         """Ends the leases of this host's dead learners now, rather than waiting them out."""

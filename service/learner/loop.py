@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 _GATHER_SECONDS = 0.025
 # Other hosts send no signals.
 _POLL_SECONDS = 0.25
-_RETRY_SECONDS = 5.0
+_RETRY_SECONDS = 2.0
+_LAST_ROUNDS_SECONDS = 1.0
 
 
 class Learner:
@@ -38,6 +39,11 @@ class Learner:
                     behind = self._round()
                 if not behind:
                     self._rest(tokens)
+            # What is left over stays in the log for the next start.
+            deadline = time.monotonic() + _LAST_ROUNDS_SECONDS
+            with contextlib.suppress(Unavailable):
+                while self._round() and time.monotonic() < deadline:
+                    pass
 
     def _round(self) -> bool:
         """One turn for each policy with work. Returns whether any was left unfinished."""
@@ -56,8 +62,10 @@ class Learner:
         due = [row for row in ready if row.head > row.revision]
         # With time to spare, a policy is loaded before its first transition comes.
         unloaded = [row for row in ready if row.id not in self._jobs]
-        behind = [self._turn(row.id) < row.head for row in due or unloaded[:1]]
-        return any(behind) or bool(unloaded)
+        behind = [
+            self._turn(row.id) < row.head for row in due or unloaded[: not self._stop.is_set()]
+        ]
+        return any(behind) or bool(unloaded and not self._stop.is_set())
 
     def _turn(self, policy: int) -> int:
         """Returns the revision reached."""

@@ -9,7 +9,9 @@ import psutil
 
 from ..settings import Settings
 from ..store.database import Store
+from .chores import repeating
 from .loop import Learner
+from .pruning import PRUNE_SECONDS, prune
 
 
 def run_learner(settings: Settings) -> None:
@@ -21,5 +23,8 @@ def run_learner(settings: Settings) -> None:
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         else:
             psutil.Process().nice(5)
-    with contextlib.closing(Store(settings.store)) as store:
+    with (
+        contextlib.closing(Store(settings.store)) as store,
+        repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
+    ):
         Learner(store, stop).run()

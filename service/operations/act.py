@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...models.errors import Invalid
 from ...models.exploration import choose, greedy, probability
 from ...models.network import Network
 from ...models.spaces import State
@@ -78,6 +79,12 @@ def _masks(query: Fields, states: Sequence[State]) -> list[Any]:
 
 
 def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:
+    if served.record.revision < revision:
+        served = yield from worker.policies.find(served.record.name)
+        if revision > (head := worker.policies.heads.get(served.record.id, revision)):
+            raise Invalid(
+                f"there is no revision {revision}: the log ends at {head}", "min_revision"
+            )
     newer = yield from worker.policies.reach(served, revision)
     if newer is None:
         raise Problem(503, f"the policy has not reached revision {revision}", field="min_revision")

@@ -18,6 +18,8 @@ from ..store.log import Behind, Gone, Submission
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     identified, batch_id = served.messages.transitions(message)
+    if served.room:
+        served.room.admit([step for step, _ in identified])
     submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
     pending = worker.appender.submit(served.record.id, submission)
     revision = yield from stored(worker, served, submission, pending)
@@ -41,11 +43,15 @@ def as_messages(
 
 
 def stored(
-    worker: Worker, served: Served, submission: Submission, pending: Future[int]
+    worker: Worker,
+    served: Served,
+    submission: Submission,
+    pending: Future[int],
+    seconds: float = LOCK_SECONDS + 1,
 ) -> Waits[int]:
     """Waits until the submission is on disk, and gives the revision that will include it."""
     try:
-        revision: int = yield Wait(pending, 2 * LOCK_SECONDS)
+        revision: int = yield Wait(pending, seconds)
     except Gone:
         raise worker.policies.not_found(served.record.name) from None
     except Behind:

@@ -24,12 +24,16 @@ def list_policies(worker: Worker) -> Reply:
     return Reply({"policies": [_described(worker, record) for record in records]})
 
 
-def describe(worker: Worker, name: str) -> Reply:
+def record_of(worker: Worker, name: str) -> Record:
     with worker.store.reading() as connection:
         record = catalogue.find(connection, name)
     if record is None:
         raise worker.policies.not_found(name)
-    return Reply(_described(worker, record))
+    return record
+
+
+def describe(worker: Worker, name: str) -> Reply:
+    return Reply(_described(worker, record_of(worker, name)))
 
 
 def create(worker: Worker, name: str, message: Any) -> Reply:

@@ -1,10 +1,12 @@
 """A game's whole loop in one call: report what happened, and get the next action."""
 
+from concurrent.futures import Future
 from typing import Any
 
+from ...models.errors import Invalid
 from ...models.exploration import epsilon_at
 from ..api.calls import Call
-from ..api.replies import Problem, Reply
+from ..api.replies import Problem, Reply, problem_reply
 from ..serving.policies import Served
 from ..serving.waiting import Waits
 from ..serving.worker import Worker
@@ -12,6 +14,9 @@ from ..store import entries
 from ..store.log import Submission
 from .act import choice
 from .ingest import applied, stored
+
+# A game is waiting for its action, so a step gives up on the store early.
+_PATIENCE_SECONDS = 1.0
 
 
 def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
@@ -31,16 +36,35 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
         # Filled in after the digest is taken, so that a retry is still the same content.
         body |= yield from choice(worker, served, query, epsilon)
         transition.next_action = int(body["action"])
+    # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
-    pending = worker.appender.submit(record.id, submission)
-    if goes_on and "action" not in body:
-        body |= yield from choice(worker, served, query, epsilon)
+    pending = _submit(worker, served, submission)
+    failure: Exception | None = None
     try:
-        revision = yield from stored(worker, served, submission, pending)
-    except Problem as problem:
-        problem.extra |= body | {"stored": False}
-        raise
-    body |= {"stored": True, "duplicate": bool(submission.duplicates)}
+        if goes_on and "action" not in body:
+            body |= yield from choice(worker, served, query, epsilon)
+    except (Problem, Invalid) as error:
+        failure = error
+    try:
+        revision = yield from stored(worker, served, submission, pending, _PATIENCE_SECONDS)
+        body |= {"stored": True, "duplicate": bool(submission.duplicates)}
+    except (Problem, Invalid) as error:
+        body, failure = body | {"stored": False}, error
+    if failure is not None:
+        reply = problem_reply(failure)
+        reply.body |= body
+        return reply
     if call.wait == "applied":
         body |= yield from applied(worker, served, revision, call.wait)
     return Reply(body, 202 if "reason" in body else 200)
+
+
+def _submit(worker: Worker, served: Served, submission: Submission) -> Future[int]:
+    try:
+        if served.room:
+            served.room.admit(submission.messages[0].transitions)
+    except Invalid as full:
+        refused: Future[int] = Future()
+        refused.set_exception(full)
+        return refused
+    return worker.appender.submit(served.record.id, submission)

@@ -4,6 +4,7 @@ from typing import Any
 
 from ...models.errors import Invalid
 from ...models.transitions import Transition
+from ..api import limits
 from ..api.bodies import read_json, too_large
 from ..api.calls import Call
 from ..api.lines import Lines
@@ -22,6 +23,8 @@ MOST_ERRORS = 100
 class Stream:
     def __init__(self, worker: Worker, served: Served, call: Call) -> None:
         self._worker, self._served, self._call = worker, served, call
+        # Set to make it give up waiting for the learner.
+        self.stopping = False
         self._lines = Lines()
         self._totals = {"line": 0, "accepted": 0, "duplicates": 0, "rejected": 0}
         self._revision = served.record.revision
@@ -30,6 +33,10 @@ class Stream:
     def feed(self, chunk: bytes, last: bool = False) -> Waits[bool]:
         """Stores the lines that the chunk completes. Returns whether there were any."""
         lines = self._lines.feed(chunk) + (self._lines.finish() if last else [])
+        policies, record = self._worker.policies, self._served.record
+        self._served = policies.at_hand(record.name) or (yield from policies.find(record.name))
+        if self._served.record.id != record.id:
+            raise policies.not_found(record.name)
         messages, numbers, failures = self._read(lines)
         submission = Submission(messages, whole=False)
         if messages:
@@ -74,6 +81,7 @@ class Stream:
         sender, key, read = self._call.sender, self._call.idempotency_key, self._served.messages
         messages: list[entries.Message] = []
         numbers: list[int] = []
+        room = self._served.room
         failures: list[tuple[int, Exception]] = []
         # Lines without ids share a message, which is much cheaper than one each.
         bare: list[Transition] = []
@@ -87,10 +95,12 @@ class Stream:
         for number, line in enumerate(lines, self._totals["line"] + 1):
             try:
                 if line is None:
-                    raise too_large()
+                    raise too_large("line", limits.LINE_BYTES)
                 if not line or line.isspace():
                     continue
                 identified, line_id = read.transitions(read_json(line))
+                if room:
+                    room.admit([step for step, _ in identified])
             except (Invalid, Problem) as error:
                 failures.append((number, error.with_traceback(None)))
                 continue
@@ -111,7 +121,7 @@ class Stream:
             try:
                 return (yield from stored(self._worker, self._served, submission, pending))
             except Problem as problem:
-                if problem.status != 429:
+                if problem.status != 429 or self.stopping:
                     raise
             yield from pause(0.05)
 

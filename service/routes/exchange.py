@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 from flask import Response, current_app, request
 
+from ...models.errors import Invalid, shown
 from ..api import limits
 from ..api.bodies import too_large
 from ..api.calls import Call, read_call
@@ -24,6 +25,13 @@ def headers() -> Any:
 
 def call(name: str) -> Call:
     return read_call(name, request.args, headers())
+
+
+def whole_argument(name: str) -> int | None:
+    text = request.args.get(name)
+    if text and not (text.isascii() and text.isdigit() and len(text) < 16):
+        raise Invalid(f"expected a whole number, 0 or more, got {shown(text)}", name)
+    return int(text) if text else None
 
 
 def body() -> bytes:

@@ -29,6 +29,12 @@ IDEMPOTENCY_KEY = {
     "description": "An id for a message that has none.",
     "schema": {"type": "string"},
 }
+SINCE = {
+    "name": "since",
+    "in": "query",
+    "description": "Leave out the transitions up to this revision.",
+    "schema": {"type": "integer", "minimum": 0},
+}
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 
 blueprint = Blueprint("openapi", __name__)

@@ -9,10 +9,11 @@ from ..api import documents, schemas
 from ..api.calls import is_stream, wants_running_totals
 from ..api.replies import NDJSON, Problem
 from ..operations import OPERATIONS, answer
+from ..operations.history import export_log
 from ..operations.stream import Stream, summary
 from ..serving.waiting import run
 from . import exchange
-from .openapi import IDEMPOTENCY_KEY, WAIT, documented
+from .openapi import IDEMPOTENCY_KEY, SINCE, WAIT, documented
 
 blueprint = Blueprint("playing", __name__, url_prefix="/v1/policies/<name>")
 
@@ -89,6 +90,17 @@ def _running_totals(stream: Stream) -> Iterator[bytes]:
     except Problem as problem:
         last = stream.cut_short(problem).body
     yield orjson.dumps(last) + b"\n"
+
+
+@blueprint.get("/transitions")
+@documented([], {200: None}, [SINCE])
+def log(name: str) -> Response:
+    """Read the log
+
+    NDJSON: a line about the policy and what has been pruned, then one transition a line.
+    """
+    since = exchange.whole_argument("since") or 0
+    return Response(export_log(exchange.worker(), name, since), content_type=NDJSON)
 
 
 @blueprint.get("/stream")

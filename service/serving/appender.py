@@ -4,8 +4,9 @@ import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from ..api import limits
 from ..store import log
-from ..store.database import Store
+from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
 
@@ -21,6 +22,7 @@ class Appender:
         self._store, self._max_lag = store, max_lag
         self._lock = threading.Lock()
         self._groups: dict[int, _Group] = {}
+        self._queued = 0
         self._wake = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._write_groups, name="appender", daemon=True)
@@ -29,6 +31,11 @@ class Appender:
     def submit(self, policy: int, submission: Submission) -> Future[int]:
         """Queues in call order. The future gives a log position that includes the submission."""
         with self._lock:
+            if self._queued > limits.QUEUED:
+                refused: Future[int] = Future()
+                refused.set_exception(log.Behind())
+                return refused
+            self._queued += submission.transitions()
             group = self._groups.get(policy)
             if group is None:
                 group = self._groups[policy] = _Group()
@@ -40,14 +47,14 @@ class Appender:
         """Writes what is queued, and stops."""
         self._closed = True
         self._wake.set()
-        self._thread.join()
+        self._thread.join(LOCK_SECONDS)
 
     def _write_groups(self) -> None:
         while self._groups or not self._closed:
             self._wake.wait()
             with self._lock:
                 self._wake.clear()
-                groups, self._groups = self._groups, {}
+                groups, self._groups, self._queued = self._groups, {}, 0
             for policy, group in groups.items():
                 self._write(policy, group)
 

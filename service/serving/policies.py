@@ -11,12 +11,15 @@ from sqlalchemy import Connection
 
 from ...models.errors import shown
 from ...models.policy import Policy
+from ...models.table import Table
 from ..api.messages import Messages
 from ..api.replies import Problem
+from ..settings import Settings
 from ..store import catalogue, published
 from ..store.catalogue import Record
 from ..store.database import Store, Unavailable
 from ..store.signals import AWAITED, PUBLISHED, promise_slot
+from .room import Room
 from .waiting import Wait, Waits
 
 logger = logging.getLogger(__name__)
@@ -34,6 +37,7 @@ class Served:
     policy: Policy
     messages: Messages
     slot: int
+    room: Room | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +49,16 @@ class _Waiter:
 
 
 class Policies:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
         self._tokens = store.signals.tokens
         self._seen = self._tokens.tolist()
         self._by_name: dict[str, Served] = {}
+        # Where each policy's log ended at the last refresh.
+        self.heads: dict[int, int] = {}
         self._reachable = True
+        # The publications that could not be loaded, by policy.
+        self._damaged: dict[int, int] = {}
         self._lock = threading.Lock()
         self._asked: Future[None] | None = None
         self._waiters: list[_Waiter] = []
@@ -145,12 +153,18 @@ class Policies:
         held = {served.record.id: served for served in self._by_name.values()}
         by_name = {}
         with self._store.reading() as connection:
-            for row in catalogue.positions(connection):
+            for row in (rows := catalogue.positions(connection)):
                 served = held.get(row.id)
-                if served is None or served.record.sequence != row.sequence:
-                    served = _load(connection, catalogue.get(connection, row.id), served)
-                by_name[served.record.name] = served
-        self._by_name = by_name
+                current = served is not None and served.record.sequence == row.sequence
+                if not current and self._damaged.get(row.id) != row.sequence:
+                    try:
+                        served = self._load(connection, catalogue.get(connection, row.id), served)
+                    except ValueError as error:
+                        logger.error("policy %d is damaged in the store: %s", row.id, error)
+                        self._damaged[row.id] = row.sequence
+                if served is not None:
+                    by_name[served.record.name] = served
+        self._by_name, self.heads = by_name, {row.id: row.head for row in rows}
         self._seen = tokens
 
     def _release_waiters(self) -> None:
@@ -167,12 +181,14 @@ class Policies:
         with self._lock:
             self._waiters += unserved
 
-
-def _load(connection: Connection, record: Record, before: Served | None) -> Served:
-    if before is None:
-        policy = published.load(connection, record)
-    else:
-        policy = published.follow(connection, record, before.policy, before.record.sequence)
-        if record.description == before.record.description:
-            return Served(record, policy, before.messages, before.slot)
-    return Served(record, policy, Messages(record.description), promise_slot(record.name))
+    def _load(self, connection: Connection, record: Record, before: Served | None) -> Served:
+        if before is None:
+            policy = published.load(connection, record)
+        else:
+            policy = published.follow(connection, record, before.policy, before.record.sequence)
+            if policy is before.policy or (
+                before.room is None and record.description == before.record.description
+            ):
+                return Served(record, policy, before.messages, before.slot, before.room)
+        room = Room(policy.values, self._settings) if isinstance(policy.values, Table) else None
+        return Served(record, policy, Messages(record.description), promise_slot(record.name), room)

@@ -14,7 +14,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.store)
-        self.policies = Policies(self.store)
+        self.policies = Policies(self.store, settings)
         self.appender = Appender(self.store, settings.max_lag)
         self.random = Random()
 

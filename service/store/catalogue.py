@@ -31,6 +31,7 @@ class Record(msgspec.Struct, frozen=True):
     name: str
     head: int
     stored: int
+    pruned: int
     sequence: int
     revision: int
     version: int
@@ -49,7 +50,7 @@ _POSITIONS = select(
 
 def _record(row: Row[Any]) -> Record:
     description, progress = _decode_description(row.description), _decode_progress(row.progress)
-    counts = (row.head, row.stored, row.sequence, row.revision, row.version)
+    counts = (row.head, row.stored, row.pruned, row.sequence, row.revision, row.version)
     return Record(row.id, row.name, *counts, description, progress)
 
 
@@ -74,6 +75,13 @@ def positions(connection: Connection) -> list[Row[Any]]:
     return list(connection.execute(_POSITIONS))
 
 
+def versions_in_use(connection: Connection, policy: int) -> set[int]:
+    """The versions that are being served, or that the learner is yet to turn to."""
+    record = get(connection, policy)
+    due = log.commands(connection, policy, record.revision)
+    return {record.version, *(command.version for command in due)}
+
+
 def create(
     connection: Connection, name: str, policy: Policy, origin: str, digest: str | None = None
 ) -> Record:
@@ -84,6 +92,8 @@ def create(
         name=name,
         head=head,
         stored=0,
+        pruned=0,
+        log_bytes=0,
         sequence=1,
         revision=head + 1,
         version=1,

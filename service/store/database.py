@@ -23,10 +23,12 @@ class Unavailable(Exception):
 class Store:
     """A folder with an SQLite database, made or migrated as needed."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, create: bool = True) -> None:
         if "://" in location:
             raise Invalid("expected a folder", "store")
         folder = Path(location).absolute()
+        if not create and not (folder / "qloop.sqlite").is_file():
+            raise Invalid(f"there is no store at {location}")
         self._engine = sqlalchemy.create_engine(
             sqlalchemy.URL.create("sqlite", database=str(folder / "qloop.sqlite")),
             connect_args={"timeout": LOCK_SECONDS},
@@ -90,3 +92,5 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
+    # A long reader, such as a backup, makes the write-ahead log grow; this lets it shrink again.
+    connection.execute("PRAGMA journal_size_limit=67108864")

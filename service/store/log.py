@@ -11,6 +11,8 @@ from . import entries
 from .entries import Command, Entry, Message
 from .schema import log, message_ids, policies
 
+# About what a row takes beside its data.
+ROW_BYTES = 64
 _IDS_PER_QUERY = 5000
 
 _LOCK = (
@@ -21,7 +23,11 @@ _LOCK = (
 _ADVANCE = (
     update(policies)
     .where(policies.c.id == bindparam("policy"))
-    .values(head=bindparam("position"), stored=policies.c.stored + bindparam("transitions"))
+    .values(
+        head=bindparam("position"),
+        stored=policies.c.stored + bindparam("transitions"),
+        log_bytes=policies.c.log_bytes + bindparam("size"),
+    )
 )
 _KNOWN_IDS = select(message_ids.c.id, message_ids.c.digest).where(
     message_ids.c.policy == bindparam("policy"),
@@ -56,6 +62,9 @@ class Submission:
     duplicates: int = 0
     # Which messages reuse an id for other content.
     conflicts: Sequence[int] = ()
+
+    def transitions(self) -> int:
+        return sum([len(message.transitions) for message in self.messages])
 
 
 def append(
@@ -100,9 +109,12 @@ def read(connection: Connection, policy: int, after: int, most_bytes: int) -> li
     return found
 
 
-def has_command(connection: Connection, policy: int, after: int) -> bool:
+def commands(connection: Connection, policy: int, after: int) -> list[Command]:
     later = (log.c.policy == policy, log.c.position > after, log.c.transitions == 0)
-    return connection.execute(select(log.c.position).where(*later)).first() is not None
+    found = connection.execute(select(log.c.data).where(*later).order_by(log.c.position))
+    return [
+        content for data in found.scalars() if not isinstance(content := entries.decode(data), list)
+    ]
 
 
 def _lock(connection: Connection, policy: int) -> tuple[int, int]:
@@ -115,7 +127,7 @@ def _lock(connection: Connection, policy: int) -> tuple[int, int]:
 def _add(connection: Connection, policy: int, position: int, transitions: int, data: bytes) -> int:
     place = {"policy": policy, "position": position, "transitions": transitions}
     connection.execute(_ADD_ENTRY, {**place, "time": time.time(), "data": data})
-    connection.execute(_ADVANCE, place)
+    connection.execute(_ADVANCE, {**place, "size": len(data) + ROW_BYTES})
     return position
 
 
@@ -131,7 +143,7 @@ def _known_ids(
     known: dict[bytes, int] = {}
     for start in range(0, len(ids), _IDS_PER_QUERY):
         some = {"policy": policy, "ids": ids[start : start + _IDS_PER_QUERY]}
-        known.update(connection.execute(_KNOWN_IDS, some).tuples().all())
+        known.update((row.id, row.digest) for row in connection.execute(_KNOWN_IDS, some))
     return known
 
 

@@ -26,6 +26,9 @@ policies = Table(
     # The log's last position, and how many transitions it has been given.
     Column("head", BigInteger, nullable=False),
     Column("stored", BigInteger, nullable=False),
+    # The position up to which the log has been pruned, and the size of the rest.
+    Column("pruned", BigInteger, nullable=False),
+    Column("log_bytes", BigInteger, nullable=False),
     # What the learner last published. `sequence` counts publications.
     Column("sequence", BigInteger, nullable=False),
     Column("revision", BigInteger, nullable=False),

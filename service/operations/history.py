@@ -1,0 +1,56 @@
+"""Reading a policy's log back out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from ...models.files.logs import header_line, transition_line
+from ..serving.worker import Worker
+from ..store import catalogue, log
+from ..store.catalogue import Record
+from ..store.entries import Entry
+from .policies import record_of
+
+_BYTES_PER_READ = 2**18
+
+
+def export_log(worker: Worker, name: str, since: int) -> Iterator[bytes]:
+    """NDJSON of the transitions after revision `since`, as far as the log went when asked."""
+    return _chunks(worker, record_of(worker, name), since)
+
+
+def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
+    about = {"name": record.name, "since": since, "until": record.head, "pruned": record.pruned}
+    yield _encode([header_line(record.description, **about)])
+    after = max(since, record.pruned)
+    while after < record.head:
+        # A short transaction each time: a slow client must not keep one open.
+        with worker.store.reading() as connection:
+            pruned = catalogue.get(connection, record.id).pruned
+            entries = log.read(connection, record.id, after, _BYTES_PER_READ)
+        if pruned > after:
+            yield _encode([{"log": {"pruned": pruned}}])
+        lines = [line for entry in entries for line in _lines(record, entry)]
+        yield _encode([line for line in lines if after < line["revision"] <= record.head])
+        after = entries[-1].position if entries else record.head
+
+
+def _lines(record: Record, entry: Entry) -> Iterator[dict[str, Any]]:
+    if not isinstance(entry.content, list):
+        return
+    position = entry.position - sum(len(message.transitions) for message in entry.content)
+    for message in entry.content:
+        about: dict[str, Any] = {"time": entry.time}
+        if message.sender:
+            about["sender"] = message.sender
+        if message.id is not None:
+            about["id"] = message.id.replace("\0", "#")
+        for step in message.transitions:
+            position += 1
+            yield {"revision": position, **transition_line(record.description, step), **about}
+
+
+def _encode(lines: list[dict[str, Any]]) -> bytes:
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    return b"".join([orjson.dumps(line, option=options) for line in lines])

@@ -1,0 +1,44 @@
+"""Keeping a table within its limit, by refusing new states before they are acknowledged."""
+
+from collections.abc import Iterable
+
+from ...models import limits
+from ...models.errors import Invalid
+from ...models.table import Table
+from ...models.transitions import Transition
+from ..settings import Settings
+
+
+class Room:
+    """One worker's count. Workers that admit at the same moment can pass the limit by the lag."""
+
+    def __init__(self, table: Table, settings: Settings) -> None:
+        self._table = table
+        self._limit = min(settings.max_states, limits.TABLE_VALUES // len(table.initial))
+        self._lag = 2 * settings.max_lag
+        # States that were let in, but that the learner has not published yet.
+        self._admitted: set[str] = set()
+        self._rows_when_tidied = 0
+
+    def admit(self, transitions: list[Transition]) -> None:
+        """All of the transitions, or none."""
+        rows = self._table.rows
+        if len(rows) + len(transitions) + self._lag <= self._limit:
+            return
+        new = {key for key in self._keys(transitions) if key not in rows} - self._admitted
+        if (
+            len(rows) != self._rows_when_tidied
+            and len(rows) + len(self._admitted) + len(new) > self._limit
+        ):
+            self._admitted = {key for key in self._admitted.copy() if key not in rows}
+            self._rows_when_tidied = len(rows)
+        if new and len(rows) + len(self._admitted) + len(new) > self._limit:
+            raise Invalid(
+                f"this state is new, and the table is full at {self._limit:,} states: "
+                "use coarser states, or a network",
+                "state",
+            )
+        self._admitted |= new
+
+    def _keys(self, transitions: list[Transition]) -> Iterable[str]:
+        return self._table.keys([step.state for step in transitions])
