@@ -1,4 +1,4 @@
-"""How large a policy and its parts may be. docs/limits.md states them for users."""
+"""How large a policy and its parts may be. docs/guarantees.md states them for users."""
 
 ACTIONS = 10_000
 STATE_DEPTH = 16

@@ -1,4 +1,4 @@
-"""How much a request may bring. docs/limits.md states these for users."""
+"""How much a request may bring. docs/guarantees.md states these for users."""
 
 BODY_BYTES = 32 * 2**20
 # A line of a stream, or a message on a WebSocket.
