@@ -61,9 +61,11 @@ def idle_streams() -> None:
         for process in service.family():
             process.cpu_affinity([int(SERVER_CORE)])
         latencies: dict[int, list[float]] = {0: [], 1000: []}
-        for count in [0, 1000] * 9:
+        for count in [0, 1000] * 5:
             streams = [Duplex(policy) for _ in range(count)]
-            policy.ok("/transitions", [])
+            for stream in streams:
+                stream.replies.readline()  # the service has taken it up
+            time.sleep(0.5)
             rate = wrk(f"{service.url}{policy.path}/act", {"state": [0] * 4}, {}, 1, 1)
             latencies[count].append(1e6 / rate)
             for stream in streams:

@@ -23,3 +23,12 @@ class Episodes:
         if len(running) > MOST_OPEN:
             self._open = dict(list(running.items())[-MOST_OPEN // 2 :])
         return finished
+
+
+def scoped(sender: str, episode: str | None) -> str | None:
+    """An episode's name among those of all senders."""
+    return f"{sender}\0{episode or ''}" if sender else episode
+
+
+def is_named(scoped_episode: str | None) -> bool:
+    return scoped_episode is not None and not scoped_episode.endswith("\0")

@@ -2,9 +2,14 @@
 
 from itertools import compress
 from random import Random
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from .hyperparameters import Learning
 from .spaces import Mask
+
+Settings = TypeVar("Settings", bound=Learning)
 
 
 def epsilon_at(learning: Learning, transitions: int) -> float:
@@ -18,6 +23,14 @@ def epsilon_at(learning: Learning, transitions: int) -> float:
     # The exponential curve closes 99% of the gap by `epsilon_steps`.
     left = 1 - progress if learning.epsilon_decay == "linear" else 0.01**progress
     return floor + (learning.epsilon - floor) * left
+
+
+def remaining_schedule(learning: Settings, transitions: int) -> Settings:
+    """The settings under which ε goes on from where it has got to."""
+    if learning.epsilon_decay == "constant":
+        return learning
+    steps = max(1, learning.epsilon_steps - transitions)
+    return replace(learning, epsilon=epsilon_at(learning, transitions), epsilon_steps=steps)
 
 
 def greedy(q_values: list[float], mask: Mask | None = None) -> int:

@@ -1,32 +1,138 @@
-"""Keeping online learning from ruining a network that already plays well."""
+"""When a learning network serves every update, and when only small steps from a proven version.
 
-import numpy as np
+The rule is on docs/online-learning.md. It sees only the returns of the policy's own episodes.
+"""
 
-from .layers import Array
-from .network import Network
+import math
+from collections.abc import Sequence
+from typing import Literal
 
-AGREEMENT = 0.99
-PROBES = 2048
-_HALVINGS = 12
+import msgspec
+
+from .evidence import Episode
+from .returns import Returns
+
+_WINDOWS = (10, 20, 30, 40, 60, 100)
+# In transitions: how long returns must have stopped rising, and how long a best is waited for.
+_PLATEAU = 10_000
+_PATIENCE = 30_000
+# In transitions, between trials. It grows with each trial that the candidate loses.
+_FIRST_GAP, _LONGEST_GAP = 2_000, 200_000
+# The share of actions that may differ from the policy's own, beyond its exploration. While every
+# update is served, the policy itself moves between choosing an action and hearing of it.
+_STRAY_STEADY, _STRAY_MOVING = 0.01, 0.15
+
+Turn = Literal["fallen", "settled", "no better", "trial"]
 
 
-def probe_states(proven: Network, seen: Array, random: np.random.Generator) -> Array:
-    """States to compare networks on: those seen live, made up to number with plausible ones."""
-    drawn = random.standard_normal((PROBES - len(seen), proven.states.size), np.float32)
-    return np.concatenate([seen, proven.arrays["0.mean"] + drawn * proven.arrays["0.deviation"]])
+class Standing(msgspec.Struct):
+    # The version that small steps start from. A blank network has none.
+    proven: int | None = None
+    everything: bool = False
+    why: str = ""
+    # Only episodes that began after this time count.
+    began: float = 0.0
+    # In small steps: what the proven version earns. With everything served: the best seen.
+    baseline: Returns = Returns()
+    baseline_at: int = 0
+    # With everything served: what was earned before that.
+    start: Returns = Returns()
+    # Score, steps and deviations of the latest episodes.
+    recent: list[tuple[float, int, int]] = []
+    trial_gap: int = _FIRST_GAP
+    next_trial: int = 0
+
+    def observe(self, episodes: Sequence[Episode], seen: int, exploring: float) -> Turn | None:
+        """Takes episodes that the served values played, after `seen` transitions in all.
+
+        `exploring` is the share of actions that the policy's own ε makes other than greedy.
+        """
+        for episode in episodes:
+            if episode.began > self.began and is_own(episode, exploring):
+                self.recent.append((episode.score, episode.steps, episode.deviations))
+                del self.recent[: -_WINDOWS[-1]]
+                if turn := self._rising(seen) if self.everything else self._steady(exploring):
+                    return turn
+        due = not self.everything and len(self.recent) >= _WINDOWS[0] and seen >= self.next_trial
+        return "trial" if due and episodes else None
+
+    def serve_everything(self, why: str, now: float, seen: int) -> None:
+        self.start, self.baseline_at = self.window(_WINDOWS[0]), seen
+        self.everything, self.why, self.began, self.recent = True, why, now, []
+
+    def protect(self, version: int, baseline: Returns, why: str, now: float, seen: int) -> None:
+        self.proven, self.baseline, self.trial_gap = version, baseline, _FIRST_GAP
+        self.everything, self.why, self.began, self.recent = False, why, now, []
+        self.next_trial = seen + self.trial_gap
+
+    def lost_trial(self, seen: int) -> None:
+        self.trial_gap = min(self.trial_gap * 3 // 2, _LONGEST_GAP)
+        self.next_trial = seen + self.trial_gap
+
+    def window(self, size: int) -> Returns:
+        return Returns().plus(score for score, _, _ in self.recent[-size:])
+
+    def _steady(self, exploring: float) -> Turn | None:
+        for size in _WINDOWS:
+            latest = self.recent[-size:]
+            steps, deviations = sum(row[1] for row in latest), sum(row[2] for row in latest)
+            # Exploration that the baseline did not have lowers returns by itself.
+            if len(latest) < size or deviations > (1.5 * exploring + _STRAY_STEADY) * steps:
+                continue
+            if not self.baseline.count:
+                self.baseline = self.window(size)
+            elif _clearly_below(self.window(size), self.baseline, errors=5):
+                return "fallen"
+        return None
+
+    def _rising(self, seen: int) -> Turn | None:
+        if self.start.count < _WINDOWS[0]:
+            self.start = self.start.plus([self.recent[-1][0]])
+            return None
+        windows = [self.window(size) for size in _WINDOWS if size <= len(self.recent)]
+        if not windows:
+            return None
+        better = [window for window in windows if _clearly_below(self.start, window, errors=4)]
+        latest, best = (better or windows)[0], self.baseline
+        step = abs(best.mean - self.start.mean) / 10
+        if not best.count or latest.mean > best.mean + step:
+            self.baseline, self.baseline_at = latest, seen
+        waited = seen - self.baseline_at
+        scores = [score for score, _, _ in self.recent[-_WINDOWS[0] :]]
+        at_ceiling = scores.count(max(scores)) >= len(scores) - 1
+        if better and latest.mean >= best.mean - step and (at_ceiling or waited >= _PLATEAU):
+            self.baseline = latest
+            return "settled"
+        if waited >= _PATIENCE:
+            self.baseline, self.baseline_at = latest, seen
+            if not better and self.proven is not None:
+                return "no better"
+        return None
 
 
-def small_step(proven: Network, candidate: Network, probes: Array) -> Network:
-    """proven + λ (candidate − proven), for the largest λ of 1, ½, ¼, … that changes few actions."""
-    actions = proven.forward(probes).argmax(axis=1)
-    for halvings in range(_HALVINGS):
-        share = np.float32(0.5**halvings)
-        blend = proven.with_arrays(
-            {
-                name: array + share * (candidate.arrays[name] - array)
-                for name, array in proven.arrays.items()
-            }
-        )
-        if (blend.forward(probes).argmax(axis=1) == actions).mean() >= AGREEMENT:
-            return blend
-    return proven
+def first_standing(version: int, origin: str, baseline: Returns, why: str, seen: int) -> Standing:
+    """Anything but a blank network is taken to be good, until its returns say otherwise."""
+    standing = Standing(everything=True, why="it started blank, so there is nothing to lose")
+    if origin != "blank":
+        standing.protect(version, baseline, why, 0.0, seen)
+    return standing
+
+
+def is_own(episode: Episode, exploring: float) -> bool:
+    """Whether the policy, and not chance or a person, played the episode."""
+    return episode.deviations <= (1.5 * exploring + _STRAY_MOVING) * episode.steps
+
+
+def _clearly_below(low: Returns, high: Returns, errors: float) -> bool:
+    """By a tenth, and by so many standard errors."""
+    spread = max(low.deviation, high.deviation)
+    error = math.sqrt(spread**2 / low.count + high.deviation**2 / high.count)
+    return high.mean - low.mean > max(0.1 * abs(high.mean), errors * error)
+
+
+def is_plausible(largest_value: float, largest_reward: float, gamma: float, start: float) -> bool:
+    """Whether rewards of that size, and first values of size `start`, can explain a value."""
+    horizon = 1 / max(1 - gamma, 1e-4)
+    return math.isfinite(largest_value) and largest_value <= 20 * (
+        max(largest_reward, 1) * horizon + start
+    )

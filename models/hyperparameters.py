@@ -24,6 +24,21 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     epsilon_steps: Annotated[
         int, Meta(ge=1, le=10**15, description="Transitions until epsilon reaches its floor.")
     ] = 10_000
+    paused: Annotated[
+        bool, Meta(description="When served: log transitions without learning them.")
+    ] = False
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        Meta(description="When served: rewards outside this are refused."),
+    ] = None
+    publish: Annotated[
+        Literal["guarded", "always"],
+        Meta(description="When served: always serves a network's every update, unguarded."),
+    ] = "guarded"
+
+    def __post_init__(self) -> None:
+        if self.reward_range and self.reward_range[0] > self.reward_range[1]:
+            raise Invalid("expected the lowest reward, then the highest", "reward_range")
 
 
 class TableLearning(Learning, frozen=True, kw_only=True):
@@ -72,6 +87,10 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
     reward_clip: Annotated[
         float,
         Meta(ge=0, le=1e30, description="The size that scaled rewards are held to; 0 is off."),
+    ] = 0.0
+    conservatism: Annotated[
+        float,
+        Meta(ge=0, le=1e6, description="How hard actions that were not played are held down."),
     ] = 0.0
     average_rate: Annotated[
         Rate, Meta(description="How fast the playing weights follow the learning ones; 1 at once.")

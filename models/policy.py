@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from .designs import Design
-from .hyperparameters import NetworkLearning, TableLearning
+from .hyperparameters import Learning, NetworkLearning, TableLearning
 from .layers import Layer
 from .network import Network, blank_network
+from .returns import Returns
 from .spaces import Actions, Numbers, StateSpace, Symbols
 from .table import Rows, Table
 
@@ -52,6 +53,8 @@ class Policy:
 
     description: Description
     values: Table | Network
+    # For a network: checked states, end to end, that are typical of its play.
+    probes: bytes = b""
 
 
 def kind_of(description: Description) -> str:
@@ -83,7 +86,21 @@ def with_description(policy: Policy, description: Description) -> Policy:
         return policy
     if isinstance(policy.values, Table) and isinstance(description, TableDescription):
         return table_policy(description, policy.values.rows)
-    return Policy(description, policy.values)
+    return Policy(description, policy.values, policy.probes)
+
+
+def with_learning(policy: Policy, learning: Learning) -> Policy:
+    return with_description(policy, msgspec.structs.replace(policy.description, learning=learning))
+
+
+def baseline_of(description: Description) -> Returns:
+    """What the policy should earn live, if its evaluation was played as it will be: greedily."""
+    scored = description.evaluation
+    if scored is None or description.learning.epsilon:
+        return Returns()
+    return Returns(
+        scored.episodes, scored.mean_return, scored.std_return**2 * (scored.episodes - 1)
+    )
 
 
 def spaces_text(description: Description) -> str:

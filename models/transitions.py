@@ -1,8 +1,15 @@
-"""One step of experience."""
+"""One step of experience, and the checks that admit one."""
+
+from typing import Any
 
 import msgspec
 
+from . import limits
+from .errors import Invalid, shown
 from .spaces import Mask, State
+
+# What the items of a transition that is written as a list are.
+SHORT_FORM = ("state", "action", "reward", "next_state", "terminated")
 
 
 class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -23,3 +30,31 @@ class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     # How likely the action was, and the version that chose it.
     probability: float | None = None
     version: int | None = None
+
+
+def transition_from(fields: dict[str, Any]) -> Transition:
+    """From fields that have each been checked."""
+    if fields.pop("done", False):
+        fields["terminated"] = True
+    step = Transition(**fields)
+    if step.terminated:
+        return step
+    if step.next_state is None:
+        raise Invalid("this field is required unless terminated is true", "next_state")
+    if step.next_mask is not None and not any(step.next_mask):
+        raise Invalid("no action is legal, yet terminated is not true", "next_mask")
+    return step
+
+
+def number(value: Any) -> float:
+    if type(value) is not float and type(value) is not int:
+        raise Invalid(f"expected a number, got {shown(value)}")
+    if not abs(value) <= limits.FLOAT32_MAX:
+        raise Invalid(f"{value} is not a finite 32-bit number")
+    return float(value)
+
+
+def flag(value: Any) -> bool:
+    if value not in (False, True):
+        raise Invalid(f"expected true or false, got {shown(value)}")
+    return bool(value)

@@ -53,7 +53,13 @@ def play(
 
 
 def _query(op: str, game: Game, episode: str) -> Message:
-    return {"op": op, "state": game.state, "mask": game.mask, "episode": episode}
+    """An episode that will not be reported has no name, and so takes no part in a trial."""
+    return {
+        "op": op,
+        "state": game.state,
+        "mask": game.mask,
+        "episode": episode if op == "step" else None,
+    }
 
 
 def _move(player: _Player, reply: Message, step_id: str | None) -> None:

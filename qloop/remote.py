@@ -1,5 +1,6 @@
 """Calling a running service, for the commands that do."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +23,7 @@ class Remote:
 
     def call(self, method: str, route: str = "", message: Any = None) -> Any:
         """The reply's JSON. Raises `Invalid` with the service's own words if it refuses."""
-        body = None if message is None else orjson.dumps(message)
+        body = message if message is None or type(message) is bytes else orjson.dumps(message)
         try:
             reply = urllib3.request(method, self._url + route, body=body, retries=False, timeout=60)
             answer = orjson.loads(reply.data)
@@ -35,6 +36,14 @@ class Remote:
         if reply.status >= 400:
             raise Invalid(answer.get("detail", f"the service answered {reply.status}"))
         return answer
+
+    def settled(self, reply: Any) -> Any:
+        """The policy's description, once the command that gave this reply has been carried out."""
+        awaited = reply.get("awaited_revision", 0)
+        while reply["revision"] < awaited:
+            time.sleep(0.2)
+            reply = self.call("GET")
+        return reply
 
     @contextmanager
     def socket(self) -> Iterator[ClientConnection]:

@@ -6,7 +6,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import exchange, health, openapi, playing, policies
+from .routes import exchange, health, openapi, playing, policies, versions
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable
@@ -19,7 +19,7 @@ def create_app(worker: Worker | None = None) -> Flask:
     app.url_map.strict_slashes = False
     store = os.environ.get("QLOOP_STORE", Settings.store)
     app.extensions["qloop"] = worker or Worker(Settings(store=store))
-    for routes in (playing, policies, health, openapi):
+    for routes in (playing, policies, versions, health, openapi):
         app.register_blueprint(routes.blueprint)
     app.register_blueprint(openapi.swagger_ui)
     app.register_error_handler(Exception, _problem)

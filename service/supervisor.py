@@ -8,7 +8,7 @@ from contextlib import closing
 
 from ..models.errors import Invalid
 from .front.server import GRACE_SECONDS, has_gunicorn, run_server
-from .learner.files import import_files
+from .learner.files import Watcher
 from .learner.process import run_learner
 from .processes import Child
 from .settings import Settings
@@ -27,11 +27,12 @@ def serve(settings: Settings) -> None:
     try:
         with _listen(settings) as listener:
             with closing(Store(settings.store)) as store:
-                loaded = import_files(store, settings.paths)
+                watcher = Watcher(settings.paths)
+                loaded = watcher.load_changed(store, patient=False)
                 if not loaded and any(path.is_file() for path in settings.paths):
                     raise Invalid("no policy file could be loaded")
                 # Spawned, not forked: torch does not survive a fork.
-                _start(Child("learner", "spawn", run_learner, settings), running)
+                _start(Child("learner", "spawn", run_learner, settings, watcher), running)
                 _await_new_versions(store)
             if settings.workers > 1 and not has_gunicorn():
                 logger.warning("gunicorn does not run here, so there is one worker")

@@ -120,9 +120,7 @@ def logged(connection, name, rows, consumed):
 
 def rows_left(store, policy):
     with store.reading() as connection:
-        return sum(
-            isinstance(entry.content, list) for entry in log.read(connection, policy, 0, 10**9)
-        )
+        return sum(isinstance(entry.content, list) for entry in log.read(connection, policy, 0))
 
 
 def test_what_is_not_consumed_or_still_in_replay_is_never_pruned(store):

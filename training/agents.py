@@ -6,7 +6,6 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
-from ..models.hyperparameters import NetworkLearning
 from ..models.layers import Arrays
 from ..models.network import Network
 from ..models.policy import Policy, TableDescription, blank_network_policy, table_policy
@@ -15,9 +14,6 @@ from ..models.table import Table, TableLearner
 from ..models.transitions import Transition
 from .plan import NetworkPlan, TablePlan
 from .spaces import actions_of, network_states, table_states
-
-# A trained table is close to right, so live transitions should only nudge it.
-LIVE_ALPHA = 0.01
 
 
 class TableAgent:
@@ -56,14 +52,12 @@ class TableAgent:
         self._learner.learning = replace(self._plan.learning, alpha=alpha)
 
     def policy(self) -> Policy:
-        """A copy, with the settings to go on learning by once it is served."""
+        """A copy."""
         table = self._learner.table
         rows = {key: row.copy() for key, row in table.rows.items()}
         for key, mask in zip(table.keys(list(self._masks)), self._masks.values(), strict=True):
-            _sink_illegal(rows.get(key, []), mask, table.initial[0])
-        alpha = min(LIVE_ALPHA, self._plan.learning.alpha)
-        live = replace(self._plan.learning, alpha=alpha, epsilon=0.0, epsilon_decay="constant")
-        return table_policy(replace(self.description, learning=live), rows)
+            sink_untried(rows.get(key, []), mask, table.initial[0])
+        return table_policy(self.description, rows)
 
     def snapshot(self) -> Arrays:
         return {}
@@ -72,7 +66,7 @@ class TableAgent:
         """A table's values are all of its state."""
 
 
-def _sink_illegal(row: list[float], mask: Mask, initial: float) -> None:
+def sink_untried(row: list[float], mask: Mask, initial: float) -> None:
     """An action that was never legal must not win for a client that sends no mask."""
     untried = [action for action, q in enumerate(row) if q == initial and not mask[action]]
     lowest = min(row, default=0)
@@ -107,17 +101,7 @@ class NetworkAgent:
         """Nothing in a network's learning depends on it."""
 
     def policy(self) -> Policy:
-        """With the settings to go on learning by once it is served."""
-        live = replace(
-            self._plan.learning,
-            epsilon=0.0,
-            epsilon_decay="constant",
-            warm_up=0,
-            scaling_steps=0,
-            average_rate=NetworkLearning().average_rate,
-            replay=min(self._plan.learning.replay, NetworkLearning().replay),
-        )
-        return Policy(replace(self.description, learning=live), self._network)
+        return Policy(self.description, self._network)
 
     def snapshot(self) -> Arrays:
         replay = {

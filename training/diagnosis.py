@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
+from ..models.guard import is_plausible
 from .plan import NetworkPlan, Plan, TablePlan
 
 
@@ -17,6 +18,10 @@ class Signs:
     highest_reward: float = -math.inf
     diverged: bool = False
 
+    @property
+    def largest_reward(self) -> float:
+        return max(self.highest_reward, -self.lowest_reward, 0)
+
     def saw(self, rewards: Sequence[float]) -> None:
         if not math.isfinite(sum(rewards)):
             raise Invalid("the environment gave a reward that is not a finite number")
@@ -26,7 +31,7 @@ class Signs:
 
 
 def _largest_reward(plan: Plan, signs: Signs) -> float:
-    largest = max(signs.highest_reward, -signs.lowest_reward, 0)
+    largest = signs.largest_reward
     if isinstance(plan, TablePlan):
         return largest
     return min(largest * plan.learning.reward_scale, plan.learning.reward_clip or math.inf)
@@ -36,8 +41,7 @@ def has_diverged(plan: Plan, signs: Signs, largest_value: float) -> bool:
     """Whether the values are far beyond anything that the rewards could add up to."""
     if isinstance(plan, TablePlan):
         return not math.isfinite(largest_value)
-    horizon = 1 / max(1 - plan.learning.gamma, 1e-4)
-    return not largest_value <= 20 * max(_largest_reward(plan, signs), 1) * horizon
+    return not is_plausible(largest_value, _largest_reward(plan, signs), plan.learning.gamma, 0)
 
 
 def diagnose(plan: Plan, signs: Signs, steps: int, learned: bool) -> str | None:

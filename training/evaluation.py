@@ -6,7 +6,10 @@ from random import Random
 import numpy as np
 
 from ..models.exploration import any_legal, greedy
+from ..models.network import Network
 from ..models.policy import Evaluation, Policy
+from ..models.small_steps import probe_count
+from ..models.spaces import State
 from .environments import Env, Environment, Game
 
 # Episodes played side by side, so that they share forward passes.
@@ -20,14 +23,33 @@ class Evaluator:
         self._environment = environment
         self._envs: list[Env] = []
 
-    def returns(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
+    def returns(
+        self, policy: Policy, seeds: Sequence[int], see: Callable[[list[State]], None] | None = None
+    ) -> list[float]:
         """The return of one greedy episode for each seed."""
 
         def best(games: list[Game]) -> Iterable[int]:
-            rows = policy.values.q_values([game.state for game in games])
-            return map(greedy, rows, [game.mask for game in games])
+            states = [game.state for game in games]
+            if see:
+                see(states)
+            return map(greedy, policy.values.q_values(states), [game.mask for game in games])
 
         return self._play(best, policy, seeds)
+
+    def returns_and_probes(self, policy: Policy, seeds: Sequence[int]) -> tuple[list[float], bytes]:
+        """The returns and, for a network, a sample of the states that it passed through."""
+        if not isinstance(policy.values, Network):
+            return self.returns(policy, seeds), b""
+        count, random = probe_count(policy.values), Random(0)
+        sample: list[tuple[float, State]] = []
+
+        def see(states: list[State]) -> None:
+            sample.extend((random.random(), state) for state in states)
+            if len(sample) > 2 * count:
+                sample[:] = sorted(sample)[:count]
+
+        returns = self.returns(policy, seeds, see)
+        return returns, b"".join(state for _, state in sorted(sample)[:count])
 
     def beats_chance(self, policy: Policy, seeds: Sequence[int], returns: list[float]) -> bool:
         """Whether its `returns` on those seeds are clearly above those of random play."""

@@ -22,6 +22,7 @@ from .plan import Plan, TablePlan, settings_of
 from .players import Players
 from .records import Measurement, Paused
 from .selection import FULL_EPISODES, Selection
+from .serving import live_settings
 
 # What choosing among the best policies may take once the user has asked to stop.
 _HURRIED_EPISODES = 12
@@ -114,19 +115,20 @@ class Training:
         if best is None:
             raise Invalid(str(diagnose(self.plan, self._signs, self.steps, learned=False)))
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
-        returns = self._evaluator.returns(best, seeds)
+        returns, probes = self._evaluator.returns_and_probes(best, seeds)
         solved = self._selection.confirmed is not None
         learned = solved or hurried or self._evaluator.beats_chance(best, seeds, returns)
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
             best.description,
+            learning=live_settings(self.plan.learning, self._signs.largest_reward),
             environment=self.plan.environment.id,
             environment_options=settings.pop("env"),
             evaluation=summarise(returns),
             training={"steps": self.steps, "episodes": self.episodes, "settings": settings},
         )
         trouble = diagnose(self.plan, self._signs, self.steps, learned)
-        return Outcome(Policy(description, best.values), solved, trouble)
+        return Outcome(Policy(description, best.values, probes), solved, trouble)
 
     def paused(self) -> Paused | None:
         """What `--resume` needs, unless the run is past saving."""

@@ -3,7 +3,7 @@
 import json
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -48,11 +48,11 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
     layers = [presets.get(environment_id, {}).get(kind, {}), chosen]
     if kind == "table":
-        steps = _applied([TableRun()], [_only(layer, "steps") for layer in layers])[0].steps
+        steps = applied([TableRun()], [_only(layer, "steps") for layer in layers])[0].steps
         layers.insert(0, _table_defaults(env, steps, chosen))
-        return TablePlan(environment, *_applied([TableRun(), TableLearning()], layers))
+        return TablePlan(environment, *applied([TableRun(), TableLearning()], layers))
     layers.insert(0, _network_defaults(env))
-    run, learning, design = _applied([NetworkRun(), NetworkLearning(), Design()], layers)
+    run, learning, design = applied([NetworkRun(), NetworkLearning(), Design()], layers)
     return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
 
 
@@ -101,7 +101,8 @@ def _only(settings: Mapping[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name in names}
 
 
-def _applied(parts: list[Any], layers: list[dict[str, Any]]) -> list[Any]:
+def applied(parts: list[Any], layers: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """The groups of settings, with each layer of changes made in turn."""
     known = [name for part in parts for name in part.__struct_fields__]
     for layer in layers:
         for name in layer.keys() - known:
@@ -125,10 +126,9 @@ def as_toml(plan: Plan) -> str:
     lines = []
     for part in _parts(plan):
         for field in msgspec.structs.fields(part):
-            meaning = get_args(field.type)[-1].description
-            lines.append(
-                f"{field.name} = {_toml(getattr(part, field.name))}".ljust(32) + f" # {meaning}"
-            )
+            value, meaning = getattr(part, field.name), get_args(field.type)[-1].description
+            setting = f"# {field.name} =" if value is None else f"{field.name} = {_toml(value)}"
+            lines.append(f"{setting:32} # {meaning}")
     lines += ["", "[env]".ljust(32) + " # The environment's keyword arguments."]
     lines += [f"{name} = {_toml(value)}" for name, value in plan.environment.options.items()]
     return "\n".join(lines) + "\n"

@@ -8,13 +8,12 @@ from msgspec import Meta
 from ..models.hyperparameters import Share
 from ..models.layouts import Positive
 
+Seed = Annotated[int, Meta(ge=0, lt=2**62, description="The same seed gives the same policy.")]
 Count = Annotated[int, Meta(ge=0)]
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
-    seed: Annotated[
-        int, Meta(ge=0, lt=2**62, description="The same seed gives the same policy.")
-    ] = 0
+    seed: Seed = 0
     steps: Annotated[Positive, Meta(description="The most environment steps to take.")] = 500_000
     episodes: Annotated[Count, Meta(description="The most episodes to play; 0 is no limit.")] = 0
     target: Annotated[
@@ -55,3 +54,8 @@ class NetworkRun(Run, frozen=True, kw_only=True):
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Meta(description="auto takes a GPU where one pays.")
     ] = "auto"
+
+
+class OfflineRun(msgspec.Struct, frozen=True, kw_only=True):
+    seed: Seed = 0
+    steps: Annotated[Positive, Meta(description="Gradient steps, or a table's updates.")] = 10_000

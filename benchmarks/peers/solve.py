@@ -1,4 +1,4 @@
-"""One timed training run: `solve LIBRARY ENV SEED` prints a line of JSON.
+"""One timed training run: `solve LIBRARY ENV SEED [WEIGHTS.npz]` prints a line of JSON.
 
 Every library is evaluated and stopped by qloop's own rule, and then judged on fresh episodes.
 """
@@ -55,6 +55,7 @@ def with_peer(library: Any, env: str, seed: int) -> Any:
     policy = SimpleNamespace(
         description=SimpleNamespace(states=SimpleNamespace(read=np.array)),
         values=SimpleNamespace(q_values=q_values),
+        model=model,
     )
     selection = Selection(Evaluator(Environment(env)).returns, game.spec.reward_threshold, seed)
 
@@ -67,12 +68,15 @@ def with_peer(library: Any, env: str, seed: int) -> Any:
     return lambda: policy
 
 
-def main(name: str, env: str, seed: str) -> None:
+def main(name: str, env: str, seed: str, weights: str | None = None) -> None:
     began = time.perf_counter()
     library = importlib.import_module(MODULES[name])
     imported = time.perf_counter()
     kept = with_qloop(env, int(seed)) if name == "qloop" else with_peer(library, env, int(seed))
     seconds = time.perf_counter() - imported
+    if weights:
+        arrays = kept().model.q_net.q_net.state_dict()
+        np.savez(weights, **{name: array.numpy() for name, array in arrays.items()})
     score = fmean(Evaluator(Environment(env)).returns(kept(), JUDGED_ON))
     solved = score >= Environment(env).make().spec.reward_threshold
     figures = {"imports": imported - began, "seconds": seconds, "score": score, "solved": solved}

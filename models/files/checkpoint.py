@@ -18,9 +18,11 @@ from .. import limits
 from ..errors import Invalid
 from ..network import Network, array_shapes
 from ..policy import NetworkDescription, Policy
+from .checks import checked
 from .header import description_in, header_of
 
 _HEADER = "qloop.json"
+_PROBES = "qloop-states.bin"
 
 
 def encode(policy: Policy) -> bytes:
@@ -30,7 +32,8 @@ def encode(policy: Policy) -> bytes:
 
     digests = {name: _digest(array.tobytes()) for name, array in policy.values.arrays.items()}
     header = {**header_of(policy.description), "arrays": digests}
-    return script(policy.values, {_HEADER: orjson.dumps(header, option=orjson.OPT_INDENT_2)})
+    written = orjson.dumps(header, option=orjson.OPT_INDENT_2)
+    return script(policy.values, {_HEADER: written, _PROBES: policy.probes})
 
 
 def decode(content: bytes) -> Policy:
@@ -49,9 +52,8 @@ def decode(content: bytes) -> Policy:
         if len(data) != 4 * math.prod(shape):
             raise Invalid(f"its weights {name!r} were changed after qloop wrote it")
         arrays[name] = np.frombuffer(data, np.float32).reshape(shape)
-        if not np.isfinite(arrays[name]).all():
-            raise Invalid(f"its weights {name!r} are not all finite")
-    return Policy(description, Network(description.layers, arrays, description.states))
+    network = Network(description.layers, arrays, description.states)
+    return checked(Policy(description, network, members.get(f"extra/{_PROBES}", b"")))
 
 
 def _members(content: bytes) -> dict[str, bytes]:

@@ -28,3 +28,12 @@ def description_in(header: Any, kind: type[Kind]) -> Kind:
         return msgspec.convert(header, kind)
     except msgspec.ValidationError as error:
         raise Invalid(str(error)) from None
+
+
+def any_description_in(header: Any) -> Description:
+    is_network = isinstance(header, dict) and header.get("kind") == "dqn"
+    return (
+        description_in(header, NetworkDescription)
+        if is_network
+        else description_in(header, TableDescription)
+    )

@@ -12,13 +12,14 @@ class _Packed(msgspec.Struct):
     description: Description
     rows: Rows = {}
     arrays: bytes = b""
+    probes: bytes = b""
 
 
 def pack(policy: Policy) -> bytes:
     if isinstance(policy.values, Table):
         return msgspec.msgpack.encode(_Packed(policy.description, rows=policy.values.rows))
     arrays = safetensors.numpy.save(policy.values.arrays)
-    return msgspec.msgpack.encode(_Packed(policy.description, arrays=arrays))
+    return msgspec.msgpack.encode(_Packed(policy.description, arrays=arrays, probes=policy.probes))
 
 
 def unpack(data: bytes) -> Policy:
@@ -27,4 +28,6 @@ def unpack(data: bytes) -> Policy:
     if isinstance(description, TableDescription):
         return table_policy(description, packed.rows)
     arrays = safetensors.numpy.load(packed.arrays)
-    return Policy(description, Network(description.layers, arrays, description.states))
+    return Policy(
+        description, Network(description.layers, arrays, description.states), packed.probes
+    )

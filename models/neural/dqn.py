@@ -74,10 +74,14 @@ class DqnLearner:
             return 0.0
         if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
             self._measured = self.seen
-            self._measure_inputs()
+            self.measure_inputs()
         self._owed += len(transitions) * self.learning.updates_per_transition
         # Never none, so that a single transition shows in the values.
         due, self._owed = max(1, int(self._owed)), self._owed % 1
+        return self.update(due, deadline)
+
+    def update(self, due: int, deadline: float = math.inf) -> float:
+        """Gradient steps on what is in replay."""
         errors: list[float] = []
         while due and not (errors and time.monotonic() > deadline):
             updates = min(due, ROUND, self.learning.target_every)
@@ -93,11 +97,16 @@ class DqnLearner:
         columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
         batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
         for states, actions, wanted in zip(*batches, strict=True):
-            q_values = self._online(states.float()).gather(1, actions)
+            every_action = self._online(states.float())
+            q_values = every_action.gather(1, actions)
             if learning.loss == "huber":
                 loss = nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta)
             else:
                 loss = nn.functional.mse_loss(q_values, wanted)
+            if learning.conservatism:
+                # Conservative Q-learning: the cross-entropy is logsumexp(Q) − Q(action played).
+                doubt = nn.functional.cross_entropy(every_action, actions[:, 0])
+                loss = loss + learning.conservatism * doubt
             self._descend(loss)
         self.loss = float(loss.detach())
         self.updates += updates
@@ -138,7 +147,8 @@ class DqnLearner:
             maximize=False,
         )
 
-    def _measure_inputs(self) -> None:
+    def measure_inputs(self) -> None:
+        """Standardises the inputs by what is in replay."""
         if not isinstance(self._start.layers[0], Scale):
             return
         states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import evaluate, play, plot, serve, store, train
+from . import evaluate, play, plot, serve, store, train, versions
 
 
 class _Commands(click.Group):
@@ -37,6 +37,8 @@ for command in (
     serve.serve,
     serve.learn,
     play.play,
+    versions.push,
+    versions.rebuild,
     store.store,
 ):
     main.add_command(command)

@@ -72,12 +72,13 @@ def learn(**options: Any) -> None:
     """Run the learner alone, for an app that another WSGI server is serving."""
     import signal
 
+    from ..service.learner.files import Watcher
     from ..service.learner.process import run_learner
 
     _refuse_unknown_variables()
     set_up_logging()
     signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
-    run_learner(Settings(**options))
+    run_learner(Settings(**options), Watcher(()))
 
 
 def _refuse_unknown_variables() -> None:

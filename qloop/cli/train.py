@@ -21,7 +21,7 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 
 
 @click.command()
-@click.argument("env")
+@click.argument("env", required=False)
 @click.option("--out", required=True, type=FILE, help="NAME.json for a Q-table, NAME.pt for a DQN.")
 @click.option(
     "--algo",
@@ -29,7 +29,11 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
     help="By default, as --out implies.",
 )
 @click.option("--seed", type=click.IntRange(0), help="The same seed gives the same policy.")
-@click.option("--steps", type=click.IntRange(1), help="The most environment steps to take.")
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    help="The most environment steps to take; with --from, updates.",
+)
 @click.option("--config", type=FILE, help="A TOML file of settings.")
 @click.option(
     "--set",
@@ -40,8 +44,14 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 )
 @click.option("--show-config", is_flag=True, help="Print every setting with its meaning, and stop.")
 @click.option("--resume", is_flag=True, help="Go on with the run that last wrote --out.")
+@click.option(
+    "--from", "log", type=FILE, help="Learn from this NDJSON or CSV of transitions, with no ENV."
+)
+@click.option("--init", type=FILE, help="With --from: the policy file to start from.")
 def train(
-    env: str,
+    env: str | None,
+    log: Path | None,
+    init: Path | None,
     out: Path,
     algo: str | None,
     config: Path | None,
@@ -62,6 +72,13 @@ def train(
     kind = _kind(out, algo)
     if algo and kind == "table":
         chosen["algo"] = algo
+    if log is not None and not (env or resume or show_config):
+        _run_offline(log, init, kind, chosen, out)
+        return
+    if env is None or log or init:
+        raise click.UsageError(
+            "Give ENV, or give --from LOG with no ENV, --resume or --show-config."
+        )
     if resume:
         folder = RunFolder(out)
         if not folder.settings.exists():
@@ -150,3 +167,35 @@ def _run(plan: "Plan", out: Path, resume: bool) -> None:
     click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
     if outcome.trouble:
         click.echo(outcome.trouble, err=True)
+
+
+def _run_offline(
+    file: Path, init: Path | None, kind: str, chosen: dict[str, Any], out: Path
+) -> None:
+    from ..models.files import load_policy, save_policy
+    from ..models.files.logs import read_log
+    from ..models.policy import kind_of, spaces_text
+    from ..training.logged import description_for, transitions_in
+    from ..training.offline import learn_from
+    from .progress import progress_bar
+
+    log, start = read_log(file), load_policy(init) if init else None
+    if start and kind_of(start.description) != kind:
+        raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
+    actions = chosen.pop("actions", None)
+    description = start.description if start else description_for(log, kind, actions)
+    try:
+        transitions = transitions_in(log, description)
+    except Invalid as error:
+        raise Invalid(str(error), str(file)) from None
+    click.echo(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
+    if log.description is None and log.ignored:
+        click.echo(f"Left out the fields {', '.join(sorted(log.ignored))}.")
+    if log.pruned > 1:
+        click.echo(f"The log had been pruned up to revision {log.pruned:,}.")
+    with progress_bar(file.name, 100) as show:
+        policy = learn_from(
+            transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
+        )
+    save_policy(policy, out)
+    click.echo(f"Wrote {out}.")

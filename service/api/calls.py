@@ -24,11 +24,15 @@ def read_call(policy: str, query: Mapping[str, str], headers: Mapping[str, str])
     wait = query.get("wait") or None
     if wait not in (None, "stored", "applied"):
         raise Invalid(f"expected stored or applied, got {shown(wait)}", "wait")
+    key, sender = _header(headers, "Idempotency-Key"), _header(headers, "Qloop-Sender")
+    return Call(policy, sender, wait, key or None)
+
+
+def _header(headers: Mapping[str, str], name: str) -> str:
     try:
-        key = label(headers.get("idempotency-key", "").strip('"')) or None
+        return label(headers.get(name.lower(), "").strip('"'))
     except Invalid as error:
-        raise error.within("Idempotency-Key") from None
-    return Call(policy, "", wait, key)
+        raise error.within(name) from None
 
 
 def is_stream(headers: Mapping[str, str]) -> bool:

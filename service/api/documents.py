@@ -74,7 +74,17 @@ class PolicySchema(Schema):
     version = fields.Integer(required=True)
     revision = fields.Integer(required=True)
     transitions = fields.Dict(**_about("How many were `stored`, and how many `applied`."))
+    serving = fields.Dict(**_about("What is served, why, what it is waiting for, and any trial."))
+    events = fields.List(fields.Dict(), **_about("The learner's latest decisions, with reasons."))
     live = fields.Dict(**_about("Figures from the transitions that it is sent."))
+
+
+class VersionsSchema(Schema):
+    versions = fields.List(
+        fields.Dict(),
+        **_about("Each one's `version`, `origin`, `revision`, `time` and live returns."),
+    )
+    version = fields.Integer(**_about("The one that the served values started from."))
 
 
 class PoliciesSchema(Schema):

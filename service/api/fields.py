@@ -9,7 +9,6 @@ from typing import Any
 
 from marshmallow import Schema, fields
 
-from ...models import limits as model_limits
 from ...models.errors import Invalid, shown, unknown_name
 from ...models.policy import Description
 from . import limits
@@ -91,14 +90,6 @@ def each(check: Check) -> Check:
     return check_all
 
 
-def number(value: Any) -> float:
-    if type(value) is not float and type(value) is not int:
-        raise Invalid(f"expected a number, got {shown(value)}")
-    if not abs(value) <= model_limits.FLOAT32_MAX:
-        raise Invalid(f"{value} is not a finite 32-bit number")
-    return float(value)
-
-
 def share(value: Any) -> float:
     if type(value) not in (int, float) or not 0 <= value <= 1:
         raise Invalid(f"expected a number from 0 to 1, got {shown(value)}")
@@ -109,12 +100,6 @@ def count(value: Any) -> int:
     if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
         raise Invalid(f"expected a whole number, 0 or more, got {shown(value)}")
     return int(value)
-
-
-def flag(value: Any) -> bool:
-    if value not in (False, True):
-        raise Invalid(f"expected true or false, got {shown(value)}")
-    return bool(value)
 
 
 def label(value: Any) -> str:

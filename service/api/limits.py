@@ -1,6 +1,7 @@
 """How much a request may bring. docs/guarantees.md states these for users."""
 
 BODY_BYTES = 32 * 2**20
+UPLOAD_BYTES = 2**28
 # A line of a stream, or a message on a WebSocket.
 LINE_BYTES = 4 * 2**20
 # What a worker holds of bodies that are still arriving, beyond the first 256 kB of each.

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...models.errors import Invalid, shown
 from ...models.policy import Description, TableDescription
-from ...models.transitions import Transition
+from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
 from .fields import each, reader
 from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchema, TransitionSchema
@@ -12,7 +12,6 @@ from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchem
 Fields = dict[str, Any]
 Identified = tuple[Transition, str | None]
 
-_SHORT_FORM = ("state", "action", "reward", "next_state", "terminated")
 _ONLY_IN_TRANSITIONS = ("action", "reward", "next_state")
 
 
@@ -44,14 +43,14 @@ class Messages:
         query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
         }
-        step = _transition(fields)
+        step = transition_from(fields)
         query |= {"state": step.next_state, "mask": step.next_mask, "episode": step.episode}
         return query, step
 
     def transition(self, message: Any) -> Identified:
         fields = self._transition(message if type(message) is dict else _spelt_out(message))
         message_id = fields.pop("id", None)
-        step = _transition(fields)
+        step = transition_from(fields)
         if self.sarsa and step.next_action is None and not (step.terminated or step.truncated):
             raise Invalid("a SARSA policy needs the action played in next_state", "next_action")
         return step, message_id
@@ -95,17 +94,4 @@ def _spelt_out(message: Any) -> Any:
             "expected a transition: an object, or [state, action, reward, next_state] with "
             f"terminated as an optional fifth; got {shown(message)}"
         )
-    return dict(zip(_SHORT_FORM, message, strict=False))
-
-
-def _transition(fields: Fields) -> Transition:
-    if fields.pop("done", False):
-        fields["terminated"] = True
-    step = Transition(**fields)
-    if step.terminated:
-        return step
-    if step.next_state is None:
-        raise Invalid("this field is required unless terminated is true", "next_state")
-    if step.next_mask is not None and not any(step.next_mask):
-        raise Invalid("no action is legal, yet terminated is not true", "next_mask")
-    return step
+    return dict(zip(SHORT_FORM, message, strict=False))

@@ -7,7 +7,8 @@ from marshmallow import Schema
 from ...models.errors import Invalid
 from ...models.policy import Description
 from ...models.spaces import Mask, Numbers
-from .fields import Check, Checked, always, count, each, flag, label, number, share
+from ...models.transitions import flag, number
+from .fields import Check, Checked, always, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
 _MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}
@@ -32,6 +33,19 @@ def _next_state(description: Description) -> Check:
 
 def _action(description: Description) -> Check:
     return description.actions.read
+
+
+def _reward(description: Description) -> Check:
+    if description.learning.reward_range is None:
+        return number
+    low, high = description.learning.reward_range
+
+    def read(reward: Any) -> float:
+        if not low <= (checked := number(reward)) <= high:
+            raise Invalid(f"{reward} is outside the policy's reward_range, {low:g} to {high:g}")
+        return checked
+
+    return read
 
 
 def _mask(description: Description) -> Check:
@@ -94,7 +108,7 @@ class TransitionSchema(Schema):
 
     state = Checked(_state, _STATE, "The state that the action was taken in.", required=True)
     action = Checked(_action, _ACTION, "The action played, by index or name.", required=True)
-    reward = Checked(always(number), {"type": "number"}, "What it earned.", required=True)
+    reward = Checked(_reward, {"type": "number"}, "What it earned.", required=True)
     next_state = Checked(
         _next_state, _STATE, "Where it led. Optional only if terminated.", unset=(None, [])
     )

@@ -54,7 +54,8 @@ class Front:
             ):
                 await serve_stream(self.worker, self.turns, connection, policy, self.closing)
             else:
-                async with self._whole_body(connection) as body:
+                limit = limits.UPLOAD_BYTES if last_part == "versions" else limits.BODY_BYTES
+                async with self._whole_body(connection, limit) as body:
                     if (
                         scope["method"] == "POST"
                         and last_part in OPERATIONS
@@ -86,10 +87,10 @@ class Front:
         await send({"type": "lifespan.shutdown.complete"})
 
     @asynccontextmanager
-    async def _whole_body(self, connection: Connection) -> AsyncIterator[bytes]:
+    async def _whole_body(self, connection: Connection, limit: int) -> AsyncIterator[bytes]:
         """Read on the loop, so that a slow client never holds a thread."""
-        if int(connection.headers.get("content-length", 0)) > limits.BODY_BYTES:
-            raise too_large()
+        if int(connection.headers.get("content-length", 0)) > limit:
+            raise too_large("body", limit)
         chunks, size, counted, more = [], 0, 0, True
         try:
             while more:
@@ -99,8 +100,8 @@ class Front:
                 except TimeoutError:
                     raise Problem(408, "the rest of the body did not arrive") from None
                 chunks.append(chunk)
-                if (size := size + len(chunk)) > limits.BODY_BYTES:
-                    raise too_large()
+                if (size := size + len(chunk)) > limit:
+                    raise too_large("body", limit)
                 if size > SMALL_BYTES:
                     self._buffered, counted = self._buffered + size - counted, size
                     if self._buffered > limits.BUFFERED_BYTES:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ...models import files
@@ -13,20 +14,24 @@ from ...models.policy import same_spaces, spaces_text
 from ..api.names import check_name
 from ..store import catalogue, log, versions
 from ..store.database import Store
-from ..store.entries import Serve
 from ..store.signals import AWAITED
 
 logger = logging.getLogger(__name__)
 
 
-def policy_files(paths: Iterable[Path]) -> dict[str, list[Path]]:
+Stamps = dict[Path, tuple[int, int, int]]
+
+
+def _stamps(paths: Iterable[Path]) -> dict[str, Stamps]:
     """The files given, and those in the folders given, by the name that each would have."""
-    found: dict[str, list[Path]] = defaultdict(list)
+    found: dict[str, Stamps] = defaultdict(dict)
     for path in paths:
-        inside = sorted(filter(_is_policy_file, path.iterdir())) if path.is_dir() else [path]
-        for file in inside:
-            if not any(file.samefile(other) for other in found[file.stem]):
-                found[file.stem].append(file)
+        for file in sorted(filter(_is_policy_file, path.iterdir())) if path.is_dir() else [path]:
+            with suppress(FileNotFoundError):
+                status = file.stat()
+                stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+                if stamp not in found[file.stem].values():  # one file, named twice
+                    found[file.stem][file] = stamp
     return found
 
 
@@ -34,18 +39,34 @@ def _is_policy_file(path: Path) -> bool:
     return path.suffix.lower() in files.SUFFIXES and not path.name.startswith(".")
 
 
-def import_files(store: Store, paths: Iterable[Path]) -> int:
-    """Loads every file that can be loaded, and reports the others. Returns how many were good."""
-    good = 0
-    for name, (file, *others) in policy_files(paths).items():
-        try:
-            if others:
-                raise Invalid(f"{others[0]} would also be named {name!r}: rename one of them")
-            logger.info("%s: %s", file, _import_file(store, check_name(name), file))
-            good += 1
-        except (Invalid, OSError) as error:
-            logger.error("%s was not loaded: %s", file, error)
-    return good
+class Watcher:
+    """Loads each file when it appears or changes. Polling works on mounted volumes too."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = paths
+        # Each name's files, with their sizes and times: as last seen, and as last loaded.
+        self._seen: dict[str, Stamps] = {}
+        self._tried: dict[str, Stamps] = {}
+
+    def load_changed(self, store: Store, patient: bool = True) -> int:
+        """Reports those that cannot be loaded, and returns how many could.
+
+        If `patient`, a file must look as it did the time before: it may still be being written.
+        """
+        before, self._seen, good = self._seen, _stamps(self._paths), 0
+        for name, stamps in self._seen.items():
+            if stamps == self._tried.get(name) or (patient and stamps != before.get(name)):
+                continue
+            file, *others = stamps
+            try:
+                if others:
+                    raise Invalid(f"{others[0]} would also be named {name!r}: rename one of them")
+                logger.info("%s: %s", file, _import_file(store, check_name(name), file))
+                good += 1
+            except (Invalid, OSError) as error:
+                logger.error("%s was not loaded: %s", file, error)
+            self._tried[name] = stamps
+        return good
 
 
 def _import_file(store: Store, name: str, file: Path) -> str:
@@ -66,8 +87,6 @@ def _import_file(store: Store, name: str, file: Path) -> str:
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "
                 f"{spaces_text(record.description)}: rename the file, or delete that policy"
             )
-        data = pack(policy)
-        version = versions.add(connection, record.id, data, "loaded", record.head + 1, digest)
-        log.append_command(connection, record.id, Serve(version))
+        version, _ = log.add_version(connection, record.id, pack(policy), "loaded", False, digest)
     store.signals.send(AWAITED)
     return f"loaded as version {version} of {name}"

@@ -1,118 +1,140 @@
 """Learning one policy: consume the next part of its log, then commit values and position."""
 
-from typing import TYPE_CHECKING
-
-from sqlalchemy import Connection
+import time
+from collections.abc import Iterator
+from itertools import takewhile
 
 from ...models.episodes import Episodes
-from ...models.files.packed import pack
-from ...models.policy import Policy, TableDescription
-from ...models.transitions import Transition
-from ..store import catalogue, log, published, versions
+from ...models.hyperparameters import changed
+from ...models.policy import with_learning
+from ...models.returns import Returns
+from ..store import log
 from ..store.database import Store
-from ..store.entries import Entry, Serve
-from ..store.signals import PUBLISHED
+from ..store.entries import Command, Configure, Entry, Rebuild, Save, Serve, Try
+from .course import Course
+from .judge import Judge
+from .rebuild import rebuild
 from .tables import LiveTable
 
-if TYPE_CHECKING:
-    from .networks import LiveNetwork
-
-_BYTES_PER_TURN = 2**19
+# How long one policy's gradient steps may keep the others waiting.
+TURN_SECONDS = 0.05
+SAVE_SECONDS = 900.0
 _RECENT_EPISODES = 100
+_VERSIONS_WITH_RETURNS = 100
+# How far back the log is read for episodes that are under way.
+_UNDER_WAY = 20_000
 
 
 class Job:
-    """Holds only what the store can rebuild: after any error it is dropped and made anew."""
-
     def __init__(self, store: Store, policy: int, learner: str) -> None:
-        self._store, self._policy, self._learner = store, policy, learner
-        self._episodes = Episodes()
+        self.course = Course(store, policy, learner)
         with store.reading() as connection:
-            record = catalogue.get(connection, policy)
-            self.sequence, self.revision = record.sequence, record.revision
-            self._version, self._progress = record.version, record.progress
-            self._live = self._resume(connection, published.load(connection, record))
+            latest = self.course.consumed(connection, _UNDER_WAY)
+        self._episodes = Episodes()
+        self._episodes.add(latest)
+        self._judge = Judge(self.course, latest)
+        self._rebuilding: Iterator[bool] | None = None
+        # Set once it should be made anew from the store.
+        self.outdated = False
 
     def take_turn(self) -> None:
-        with self._store.reading() as connection:
-            entries = log.read(connection, self._policy, self.revision, _BYTES_PER_TURN)
-        if not entries:
-            return
-        outgoing = None
-        if isinstance(command := entries[0].content, Serve):
-            outgoing = self._serve(command.version, entries[0].position)
-        else:
-            self._learn(entries)
-        self.sequence += 1
-        publication = published.Publication(
-            self.sequence,
-            self.revision,
-            self._version,
-            self._live.policy.description,
-            self._progress,
-            self._live.publish(),
-        )
-        with self._store.writing() as connection:
-            published.publish(connection, self._policy, self._learner, publication)
-            if outgoing is not None:
-                versions.add(connection, self._policy, outgoing, "learned", self.revision - 1)
-        self._store.signals.send(PUBLISHED)
+        course = self.course
+        if self._rebuilding is None:
+            with course.store.reading() as connection:
+                entries = log.read(connection, course.policy, course.revision)
+            if not entries:
+                return
+            if isinstance(command := entries[0].content, list):
+                self._consume(list(takewhile(lambda one: isinstance(one.content, list), entries)))
+            elif isinstance(command, Rebuild):
+                self._rebuilding = rebuild(course, command, entries[0].position)
+            else:
+                course.revision = entries[0].position
+                self._obey(command)
+        if self._rebuilding is not None:
+            if next(self._rebuilding, False):
+                return
+            self._rebuilding = None
+        course.publish()
 
-    def _learn(self, entries: list[Entry]) -> None:
-        """Consumes the entries up to the first command."""
-        transitions: list[Transition] = []
-        for entry in entries:
-            if not isinstance(entry.content, list):
-                break
-            transitions += _transitions(entry)
-            self.revision = entry.position
-        progress = self._progress
-        progress.td_error = self._live.learn(transitions)
+    def _consume(self, entries: list[Entry]) -> None:
+        course, progress = self.course, self.course.progress
+        batches = [entry.transitions() for entry in entries]
+        transitions = [step for batch in batches for step in batch]
+        before, course.revision = course.revision, entries[-1].position
+        self._count_returns(self._episodes.add(transitions))
+        if course.live.policy.description.learning.paused:
+            self._skip(before, "learning is paused")
+            return
+        times = [entry.time for entry, batch in zip(entries, batches, strict=True) for _ in batch]
+        episodes = self._judge.hear(transitions, times)
+        try:
+            progress.td_error = course.live.learn(transitions, TURN_SECONDS)
+        except ArithmeticError as error:
+            self._skip(before, "the values diverged")
+            self._restart(course.version, "the candidate diverged")
+            course.note("diverged", f"{error}, so learning went back to version {course.version}")
+            return
         progress.applied += len(transitions)
-        returns = self._episodes.add(transitions)
+        self._judge.decide(episodes)
+        if time.time() - progress.saved_time > SAVE_SECONDS:
+            course.save_served("periodic")
+
+    def _restart(self, version: int, why: str) -> None:
+        """From that version's values, under the settings that are in force now."""
+        course = self.course
+        learning, began = course.live.policy.description.learning, course.progress.exploring_from
+        course.start_from(version, why)
+        course.live = course.live_from(with_learning(course.live.policy, learning), replaces=True)
+        course.progress.exploring_from = began
+
+    def _skip(self, after: int, reason: str) -> None:
+        progress, revision = self.course.progress, self.course.revision
+        progress.skipped[reason] = progress.skipped.get(reason, 0) + revision - after
+        last = progress.last_skip
+        progress.last_skip = (
+            last[0] if last and last[1:] == (after, reason) else after,
+            revision,
+            reason,
+        )
+
+    def _count_returns(self, returns: list[float]) -> None:
+        if not returns:
+            return
+        progress, version = self.course.progress, self.course.version
         progress.episodes += len(returns)
         progress.recent_returns = (progress.recent_returns + returns)[-_RECENT_EPISODES:]
+        by_version = progress.returns_by_version
+        by_version[version] = by_version.pop(version, Returns()).plus(returns)
+        if len(by_version) > _VERSIONS_WITH_RETURNS:
+            del by_version[next(iter(by_version))]
 
-    def _serve(self, version: int, position: int) -> bytes | None:
-        """Starts over from a version. Returns what had been learned, if anything, to be kept."""
-        applied = self._progress.applied
-        outgoing = pack(self._live.policy) if applied > self._progress.applied_at_start else None
-        with self._store.reading() as connection:
-            policy = versions.load(connection, self._policy, version)
-        if isinstance(policy.description, TableDescription):
-            self._live = LiveTable(policy, replaces=True)
-        else:
-            self._live = _live_network(policy)
-        self._version, self.revision = version, position
-        self._progress = catalogue.Progress(applied, position, applied, self._progress.episodes)
-        return outgoing
+    def _obey(self, command: Command) -> None:
+        course = self.course
+        match command:
+            case Serve(version, why):
+                course.keep_what_was_learned()
+                course.start_from(version, why)
+                course.note("served", f"version {version} is served: {why}")
+            case Try(version):
+                self._judge.begin_trial(version)
+            case Save():
+                course.save_served("saved")
+            case Configure(changes):
+                self._configure(changes)
 
-    def _resume(self, connection: Connection, served: Policy) -> "LiveTable | LiveNetwork":
-        if isinstance(served.description, TableDescription):
-            return LiveTable(served, replaces=False)
-        live = _live_network(versions.load(connection, self._policy, self._version))
-        if state := published.learner_state(connection, self._policy):
-            live.resume(served, state, self._consumed(connection, live.replay_size))
-        return live
-
-    def _consumed(self, connection: Connection, count: int) -> list[Transition]:
-        """About the last `count` transitions that were learned from."""
-        after = max(self._progress.started_at, self.revision - count)
-        transitions: list[Transition] = []
-        while after < self.revision:
-            for entry in log.read(connection, self._policy, after, _BYTES_PER_TURN):
-                after = entry.position
-                if after <= self.revision:
-                    transitions += _transitions(entry)
-        return transitions
-
-
-def _transitions(entry: Entry) -> list[Transition]:
-    messages = entry.content if isinstance(entry.content, list) else []
-    return [transition for message in messages for transition in message.transitions]
-
-
-def _live_network(version: Policy) -> "LiveNetwork":
-    from .networks import LiveNetwork
-
-    return LiveNetwork(version)
+    def _configure(self, changes: dict[str, object]) -> None:
+        course, progress = self.course, self.course.progress
+        old = course.live.policy.description.learning
+        policy = with_learning(course.live.policy, new := changed(old, changes))
+        if any(name.startswith("epsilon") for name in changes):
+            progress.exploring_from = progress.applied
+            if progress.standing is not None:
+                # Returns under another ε cannot be compared with the old ones.
+                standing = progress.standing
+                standing.baseline, standing.recent, standing.began = Returns(), [], time.time()
+        if old.paused and not new.paused:
+            progress.started_at = course.revision  # what was skipped stays out of replay
+        course.live.configure(policy)
+        self.outdated = not isinstance(course.live, LiveTable)
+        course.note("configured", ", ".join(f"{name} = {value}" for name, value in changes.items()))

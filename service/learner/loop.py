@@ -56,7 +56,7 @@ class Learner:
         self._jobs = {
             row.id: self._jobs[row.id]
             for row in held
-            if row.id in self._jobs and self._jobs[row.id].sequence == row.sequence
+            if row.id in self._jobs and self._jobs[row.id].course.sequence == row.sequence
         }
         ready = [row for row in held if self._retry_at.get(row.id, 0) < time.monotonic()]
         due = [row for row in ready if row.head > row.revision]
@@ -79,8 +79,9 @@ class Learner:
             known = isinstance(error, Unavailable)
             logger.error("could not learn policy %d: %s", policy, error, exc_info=not known)
             return 0
-        self._jobs[policy] = job
-        return job.revision
+        if not job.outdated:
+            self._jobs[policy] = job
+        return job.course.revision
 
     def _rest(self, before: list[int]) -> None:
         tokens, began = self._store.signals.tokens, time.monotonic()

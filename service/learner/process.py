@@ -10,11 +10,12 @@ import psutil
 from ..settings import Settings
 from ..store.database import Store
 from .chores import repeating
+from .files import Watcher
 from .loop import Learner
 from .pruning import PRUNE_SECONDS, prune
 
 
-def run_learner(settings: Settings) -> None:
+def run_learner(settings: Settings, watcher: Watcher) -> None:
     """Learns until SIGTERM, at a priority below that of the workers."""
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
@@ -26,5 +27,6 @@ def run_learner(settings: Settings) -> None:
     with (
         contextlib.closing(Store(settings.store)) as store,
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
+        repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):
         Learner(store, stop).run()

@@ -23,7 +23,13 @@ class LiveTable:
         self._replaces = replaces
         self._bytes_since_snapshot = 0
 
-    def learn(self, transitions: Sequence[Transition]) -> float:
+    def configure(self, policy: Policy) -> None:
+        """`policy` has the same rows, under other settings."""
+        assert isinstance(policy.values, Table) and isinstance(policy.description, TableDescription)
+        self.policy = policy
+        self._learner.table, self._learner.learning = policy.values, policy.description.learning
+
+    def learn(self, transitions: Sequence[Transition], _seconds: float) -> float:
         return self._learner.learn(transitions)
 
     def publish(self) -> Values:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...models.episodes import scoped
 from ...models.errors import Invalid
 from ...models.exploration import choose, greedy, probability
 from ...models.network import Network
@@ -15,17 +16,27 @@ from ..serving.waiting import Pass, Waits
 from ..serving.worker import Worker
 
 
-def act(worker: Worker, served: Served, _call: Call, message: Any) -> Waits[Reply]:
+def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     query = served.messages.act(message)
-    return Reply((yield from choice(worker, served, query, query.get("epsilon", 0.0))))
+    return Reply((yield from choice(worker, served, call, query, query.get("epsilon", 0.0))))
 
 
-def choice(worker: Worker, served: Served, query: Fields, epsilon: float) -> Waits[dict[str, Any]]:
+def choice(
+    worker: Worker, served: Served, call: Call, query: Fields, epsilon: float, begins: bool = False
+) -> Waits[dict[str, Any]]:
     """The action for a query's state, or the actions for its states."""
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])
     record, values = served.record, served.policy.values
-    names = record.description.actions.names
+    names, version = record.description.actions.names, record.version
+    if episode := query.get("episode"):
+        trial, name = record.progress.trial, str(scoped(call.sender, episode))
+        if (
+            worker.sides.is_challenger(record.id, name, trial, begins)
+            and trial
+            and served.challenger
+        ):
+            values, version = served.challenger.values, trial.version
     states = [query["state"]] if "state" in query else query["states"]
     rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
     if "state" in query:
@@ -35,7 +46,7 @@ def choice(worker: Worker, served: Served, query: Fields, epsilon: float) -> Wai
             "action_name": names and names[action],
             "probability": probability(rows[0], query.get("mask"), epsilon, action),
             "known": values.known(states)[0],
-            "version": record.version,
+            "version": version,
             "revision": record.revision,
         }
     cases = list(zip(rows, _masks(query, states), strict=True))
@@ -48,7 +59,7 @@ def choice(worker: Worker, served: Served, query: Fields, epsilon: float) -> Wai
             for (row, mask), action in zip(cases, actions, strict=True)
         ],
         "known": values.known(states),
-        "version": record.version,
+        "version": version,
         "revision": record.revision,
     }
 

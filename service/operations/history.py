@@ -12,8 +12,6 @@ from ..store.catalogue import Record
 from ..store.entries import Entry
 from .policies import record_of
 
-_BYTES_PER_READ = 2**18
-
 
 def export_log(worker: Worker, name: str, since: int) -> Iterator[bytes]:
     """NDJSON of the transitions after revision `since`, as far as the log went when asked."""
@@ -28,7 +26,7 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
         # A short transaction each time: a slow client must not keep one open.
         with worker.store.reading() as connection:
             pruned = catalogue.get(connection, record.id).pruned
-            entries = log.read(connection, record.id, after, _BYTES_PER_READ)
+            entries = log.read(connection, record.id, after)
         if pruned > after:
             yield _encode([{"log": {"pruned": pruned}}])
         lines = [line for entry in entries for line in _lines(record, entry)]

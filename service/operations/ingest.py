@@ -76,8 +76,12 @@ def applied(worker: Worker, served: Served, revision: int, wait: str) -> Waits[d
     """Waits for the learner if asked to. A `reason` says that waiting was not enough."""
     if wait == "stored":
         return {"applied": False, "revision": revision}
-    if (yield from worker.policies.reach(served, revision)) is None:
+    newer = yield from worker.policies.reach(served, revision)
+    if newer is None:
         reason = f"stored, but the learner has not got to it within {WAIT_SECONDS:g} seconds"
         return {"applied": False, "revision": revision, "reason": reason}
     worker.policies.promise(served.record.name)
+    skip = newer.record.progress.last_skip
+    if skip and skip[0] < revision <= skip[1]:
+        return {"applied": False, "revision": revision, "reason": f"logged, but {skip[2]}"}
     return {"applied": True, "revision": revision}

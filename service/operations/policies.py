@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ...models.exploration import epsilon_at
-from ...models.policy import kind_of, same_spaces, spaces_text
+from ...models.policy import Policy, kind_of, same_spaces, spaces_text
 from ...models.spaces import Numbers
 from ..api import limits
 from ..api.blank import blank_policy
 from ..api.names import check_name
 from ..api.replies import Problem, Reply
+from ..api.status import serving_status
 from ..serving.worker import Worker
 from ..store import catalogue
 from ..store.catalogue import Record
@@ -21,7 +21,7 @@ from ..store.signals import APPENDED
 def list_policies(worker: Worker) -> Reply:
     with worker.store.reading() as connection:
         records = catalogue.records(connection)
-    return Reply({"policies": [_described(worker, record) for record in records]})
+    return Reply({"policies": [described(worker, record) for record in records]})
 
 
 def record_of(worker: Worker, name: str) -> Record:
@@ -33,22 +33,27 @@ def record_of(worker: Worker, name: str) -> Record:
 
 
 def describe(worker: Worker, name: str) -> Reply:
-    return Reply(_described(worker, record_of(worker, name)))
+    return Reply(described(worker, record_of(worker, name)))
 
 
 def create(worker: Worker, name: str, message: Any) -> Reply:
     policy = blank_policy(message)
-    with worker.store.writing() as connection:
-        record = catalogue.find(connection, check_name(name))
-        status = 200 if record else 201
-        if record is None:
-            if len(catalogue.positions(connection)) >= limits.POLICIES:
-                raise Problem(409, f"a store may hold up to {limits.POLICIES:,} policies")
-            record = catalogue.create(connection, name, policy, "blank")
+    record, created = add_policy(worker, name, policy, "blank")
     if not same_spaces(record.description, policy.description):
         raise Problem(409, f"{name} already exists, and is {spaces_text(record.description)}")
+    return Reply(described(worker, record), 201 if created else 200)
+
+
+def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[Record, bool]:
+    """The policy of that name, and whether it has just been created."""
+    with worker.store.writing() as connection:
+        if record := catalogue.find(connection, check_name(name)):
+            return record, False
+        if len(catalogue.positions(connection)) >= limits.POLICIES:
+            raise Problem(409, f"a store may hold up to {limits.POLICIES:,} policies")
+        record = catalogue.create(connection, name, policy, origin)
     worker.store.signals.send(APPENDED)
-    return Reply(_described(worker, record), status)
+    return record, True
 
 
 def delete(worker: Worker, name: str) -> None:
@@ -60,7 +65,7 @@ def delete(worker: Worker, name: str) -> None:
     worker.policies.promise(name)
 
 
-def _described(worker: Worker, record: Record) -> dict[str, Any]:
+def described(worker: Worker, record: Record) -> dict[str, Any]:
     # The reply says how much has been applied.
     worker.policies.promise(record.name)
     description, progress = record.description, record.progress
@@ -78,12 +83,19 @@ def _described(worker: Worker, record: Record) -> dict[str, Any]:
         "version": record.version,
         "revision": record.revision,
         "transitions": {"stored": record.stored, "applied": progress.applied},
+        "skipped": progress.skipped,
+        "serving": serving_status(
+            description.learning,
+            progress.standing,
+            progress.trial,
+            progress.episodes,
+            progress.applied,
+        ),
+        "events": msgspec.to_builtins(progress.events),
         "live": {
             "episodes": progress.episodes,
             "mean_return": fmean(returns) if returns else None,
             "td_error": progress.td_error,
-            "epsilon": epsilon_at(
-                description.learning, progress.applied - progress.applied_at_start
-            ),
+            "epsilon": record.epsilon(),
         },
     }

@@ -4,7 +4,6 @@ from concurrent.futures import Future
 from typing import Any
 
 from ...models.errors import Invalid
-from ...models.exploration import epsilon_at
 from ..api.calls import Call
 from ..api.replies import Problem, Reply, problem_reply
 from ..serving.policies import Served
@@ -22,19 +21,16 @@ _PATIENCE_SECONDS = 1.0
 def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     query, transition = served.messages.step(message)
     record = served.record
-    epsilon = query.get("epsilon")
-    if epsilon is None:
-        learned = record.progress.applied - record.progress.applied_at_start
-        epsilon = epsilon_at(record.description.learning, learned)
+    epsilon = query["epsilon"] if "epsilon" in query else record.epsilon()
     body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
     if transition is None:
-        return Reply(body | (yield from choice(worker, served, query, epsilon)))
+        return Reply(body | (yield from choice(worker, served, call, query, epsilon, begins=True)))
 
     goes_on = not (transition.terminated or transition.truncated)
     logged = entries.message(call.sender, query.get("id") or call.idempotency_key, [transition])
     if goes_on and served.messages.sarsa and transition.next_action is None:
         # Filled in after the digest is taken, so that a retry is still the same content.
-        body |= yield from choice(worker, served, query, epsilon)
+        body |= yield from choice(worker, served, call, query, epsilon)
         transition.next_action = int(body["action"])
     # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
@@ -42,7 +38,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     failure: Exception | None = None
     try:
         if goes_on and "action" not in body:
-            body |= yield from choice(worker, served, query, epsilon)
+            body |= yield from choice(worker, served, call, query, epsilon)
     except (Problem, Invalid) as error:
         failure = error
     try:

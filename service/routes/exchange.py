@@ -34,14 +34,21 @@ def whole_argument(name: str) -> int | None:
     return int(text) if text else None
 
 
-def body() -> bytes:
-    if (request.content_length or 0) > limits.BODY_BYTES:
-        raise too_large()
+def flag_argument(name: str) -> bool:
+    text = request.args.get(name, "false").lower()
+    if text not in ("true", "1", "", "false", "0"):
+        raise Invalid(f"expected true or false, got {shown(text)}", name)
+    return text not in ("false", "0")
+
+
+def body(limit: int = limits.BODY_BYTES) -> bytes:
+    if (request.content_length or 0) > limit:
+        raise too_large("body", limit)
     content = bytearray()
     while chunk := request.stream.read(2**20):
         content += chunk
-        if len(content) > limits.BODY_BYTES:
-            raise too_large()
+        if len(content) > limit:
+            raise too_large("body", limit)
     return bytes(content)
 
 

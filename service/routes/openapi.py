@@ -35,6 +35,12 @@ SINCE = {
     "description": "Leave out the transitions up to this revision.",
     "schema": {"type": "integer", "minimum": 0},
 }
+TRIAL = {
+    "name": "trial",
+    "in": "query",
+    "description": "Serve the upload only once it has won a trial.",
+    "schema": {"type": "boolean"},
+}
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 
 blueprint = Blueprint("openapi", __name__)

@@ -5,7 +5,8 @@ from flask import Blueprint, Response
 from ..api import documents
 from ..api.blank import BlankSchema
 from ..api.bodies import read_json
-from ..operations import policies
+from ..api.changes import PatchSchema
+from ..operations import policies, versions
 from . import exchange
 from .openapi import documented
 
@@ -34,6 +35,13 @@ def create(name: str) -> Response:
     If the name exists, nothing changes: the reply is 200 for the same spaces, and otherwise 409.
     """
     return exchange.respond(policies.create(exchange.worker(), name, read_json(exchange.body())))
+
+
+@blueprint.patch("/<name>")
+@documented([PatchSchema], {200: documents.PolicySchema, 202: documents.PolicySchema})
+def configure(name: str) -> Response:
+    """Change the learning settings"""
+    return exchange.respond(versions.configure(exchange.worker(), name, read_json(exchange.body())))
 
 
 @blueprint.delete("/<name>")

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -15,7 +15,7 @@ from ...models.table import Table
 from ..api.messages import Messages
 from ..api.replies import Problem
 from ..settings import Settings
-from ..store import catalogue, published
+from ..store import catalogue, published, versions
 from ..store.catalogue import Record
 from ..store.database import Store, Unavailable
 from ..store.signals import AWAITED, PUBLISHED, promise_slot
@@ -38,6 +38,8 @@ class Served:
     messages: Messages
     slot: int
     room: Room | None
+    # The version that is on trial.
+    challenger: Policy | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,13 +184,23 @@ class Policies:
             self._waiters += unserved
 
     def _load(self, connection: Connection, record: Record, before: Served | None) -> Served:
+        challenger = _challenger(connection, record, before)
         if before is None:
             policy = published.load(connection, record)
         else:
             policy = published.follow(connection, record, before.policy, before.record.sequence)
-            if policy is before.policy or (
-                before.room is None and record.description == before.record.description
-            ):
-                return Served(record, policy, before.messages, before.slot, before.room)
+            same_settings = record.description == before.record.description
+            if policy is before.policy or (same_settings and before.room is None):
+                return replace(before, record=record, policy=policy, challenger=challenger)
         room = Room(policy.values, self._settings) if isinstance(policy.values, Table) else None
-        return Served(record, policy, Messages(record.description), promise_slot(record.name), room)
+        messages, slot = Messages(record.description), promise_slot(record.name)
+        return Served(record, policy, messages, slot, room, challenger)
+
+
+def _challenger(connection: Connection, record: Record, before: Served | None) -> Policy | None:
+    trial, earlier = record.progress.trial, before.record.progress.trial if before else None
+    if trial is None:
+        return None
+    if before and earlier and earlier.version == trial.version:
+        return before.challenger
+    return versions.load(connection, record.id, trial.version)

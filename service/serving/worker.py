@@ -6,6 +6,7 @@ from ..settings import Settings
 from ..store.database import Store
 from .appender import Appender
 from .policies import Policies
+from .sides import Sides
 
 
 class Worker:
@@ -16,6 +17,7 @@ class Worker:
         self.store = Store(settings.store)
         self.policies = Policies(self.store, settings)
         self.appender = Appender(self.store, settings.max_lag)
+        self.sides = Sides()
         self.random = Random()
 
     def close(self) -> None:

@@ -5,23 +5,13 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
+from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
-from ...models.policy import Description, Policy
-from . import log, schema, versions
-from .entries import Serve
+from ...models.guard import Standing, first_standing
+from ...models.policy import Description, NetworkDescription, Policy, baseline_of
+from . import log, schema
+from .progress import Progress
 from .schema import policies, retired, snapshots
-
-
-class Progress(msgspec.Struct):
-    """The learner's account of a policy, committed together with its values."""
-
-    applied: int = 0
-    # The log position, and the count of applied transitions, when it last started from a version.
-    started_at: int = 0
-    applied_at_start: int = 0
-    episodes: int = 0
-    recent_returns: list[float] = []
-    td_error: float | None = None
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -37,6 +27,11 @@ class Record(msgspec.Struct, frozen=True):
     version: int
     description: Description
     progress: Progress
+
+    def epsilon(self) -> float:
+        """Where the policy's own schedule has got to."""
+        explored = self.progress.applied - self.progress.exploring_from
+        return epsilon_at(self.description.learning, explored)
 
 
 _decode_description = msgspec.json.Decoder(Description).decode
@@ -79,7 +74,9 @@ def versions_in_use(connection: Connection, policy: int) -> set[int]:
     """The versions that are being served, or that the learner is yet to turn to."""
     record = get(connection, policy)
     due = log.commands(connection, policy, record.revision)
-    return {record.version, *(command.version for command in due)}
+    holders = [record, record.progress.trial, *(command for _, command in due)]
+    proven = record.progress.standing and record.progress.standing.proven
+    return {getattr(holder, "version", 0) for holder in holders} | {proven or 0}
 
 
 def create(
@@ -98,14 +95,21 @@ def create(
         revision=head + 1,
         version=1,
         description=msgspec.json.encode(policy.description),
-        progress=msgspec.json.encode(Progress(started_at=head + 1)),
+        progress=msgspec.json.encode(
+            Progress(started_at=head + 1, standing=_first_standing(policy, origin))
+        ),
     )
     number = connection.execute(added.returning(policies.c.id)).scalar_one()
     data = pack(policy)
-    versions.add(connection, number, data, origin, head + 1, digest)
-    log.append_command(connection, number, Serve(1))
+    log.add_version(connection, number, data, origin, trial=False, digest=digest)
     connection.execute(insert(snapshots).values(policy=number, sequence=1, data=data))
     return get(connection, number)
+
+
+def _first_standing(policy: Policy, origin: str) -> Standing | None:
+    if not isinstance(policy.description, NetworkDescription):
+        return None
+    return first_standing(1, origin, baseline_of(policy.description), f"it was {origin}", 0)
 
 
 def remove(connection: Connection, record: Record) -> None:

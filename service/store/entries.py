@@ -1,10 +1,12 @@
 """What the log holds: messages of transitions, and commands."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from typing import Any
 
 import msgspec
 
+from ...models.episodes import scoped
 from ...models.transitions import Transition
 
 
@@ -29,9 +31,31 @@ class Serve(msgspec.Struct, frozen=True, tag="serve"):
     """Start over from this version."""
 
     version: int
+    why: str
 
 
-Command = Serve
+class Try(msgspec.Struct, frozen=True, tag="try"):
+    """Put this version on trial."""
+
+    version: int
+
+
+class Save(msgspec.Struct, frozen=True, tag="save"):
+    """Keep the served values as a version."""
+
+
+class Configure(msgspec.Struct, frozen=True, tag="configure"):
+    changes: dict[str, Any]
+
+
+class Rebuild(msgspec.Struct, frozen=True, tag="rebuild"):
+    """Learn again from this version, without this sender."""
+
+    version: int
+    sender: str
+
+
+Command = Serve | Try | Save | Configure | Rebuild
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -40,6 +64,16 @@ class Entry(msgspec.Struct, frozen=True):
     position: int
     time: float
     content: list[Message] | Command
+
+    def transitions(self, without: Container[str] = ()) -> list[Transition]:
+        """For learning: each sender's episodes are named apart from the others'."""
+        found: list[Transition] = []
+        for sent in self.content if isinstance(self.content, list) else ():
+            if sent.sender not in without:
+                found += sent.transitions
+                for step in sent.transitions if sent.sender else ():
+                    step.episode = scoped(sent.sender, step.episode)
+        return found
 
 
 def encode(content: Sequence[Message] | Command) -> bytes:

@@ -7,12 +7,13 @@ from itertools import chain
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from . import entries
-from .entries import Command, Entry, Message
+from . import entries, versions
+from .entries import Command, Entry, Message, Serve, Try
 from .schema import log, message_ids, policies
 
 # About what a row takes beside its data.
 ROW_BYTES = 64
+_BYTES_PER_READ = 2**19
 _IDS_PER_QUERY = 5000
 
 _LOCK = (
@@ -37,7 +38,11 @@ _ADD_IDS = insert(message_ids)
 _ADD_ENTRY = insert(log)
 _AFTER = (
     select(log.c.position, log.c.transitions, log.c.time, log.c.data)
-    .where(log.c.policy == bindparam("policy"), log.c.position > bindparam("after"))
+    .where(
+        log.c.policy == bindparam("policy"),
+        log.c.position > bindparam("after"),
+        log.c.position <= bindparam("until"),
+    )
     .order_by(log.c.position)
     .limit(1000)
 )
@@ -97,10 +102,25 @@ def append_command(connection: Connection, policy: int, command: Command) -> int
     return _add(connection, policy, head + 1, 0, entries.encode(command))
 
 
-def read(connection: Connection, policy: int, after: int, most_bytes: int) -> list[Entry]:
-    """The next entries: at least one if there is any, and none once `most_bytes` are passed."""
-    found = []
-    with connection.execute(_AFTER, {"policy": policy, "after": after}) as rows:
+def add_version(
+    connection: Connection,
+    policy: int,
+    data: bytes,
+    origin: str,
+    trial: bool,
+    digest: str | None = None,
+) -> tuple[int, int]:
+    """Saves a packed policy, to be served or put on trial. Returns its version and log position."""
+    head, _ = _lock(connection, policy)
+    version = versions.add(connection, policy, data, origin, head + 1, digest)
+    command = Try(version) if trial else Serve(version, f"it was {origin}")
+    return version, append_command(connection, policy, command)
+
+
+def read(connection: Connection, policy: int, after: int, until: int = 2**62) -> list[Entry]:
+    """The next entries: at least one if there is any, and about half a megabyte at most."""
+    found, most_bytes = [], _BYTES_PER_READ
+    with connection.execute(_AFTER, {"policy": policy, "after": after, "until": until}) as rows:
         for row in rows:
             found.append(Entry(row.position, row.time, entries.decode(row.data)))
             most_bytes -= len(row.data)
@@ -109,12 +129,14 @@ def read(connection: Connection, policy: int, after: int, most_bytes: int) -> li
     return found
 
 
-def commands(connection: Connection, policy: int, after: int) -> list[Command]:
+def commands(connection: Connection, policy: int, after: int) -> list[tuple[int, Command]]:
+    """With their positions."""
     later = (log.c.policy == policy, log.c.position > after, log.c.transitions == 0)
-    found = connection.execute(select(log.c.data).where(*later).order_by(log.c.position))
-    return [
-        content for data in found.scalars() if not isinstance(content := entries.decode(data), list)
-    ]
+    rows = connection.execute(
+        select(log.c.position, log.c.data).where(*later).order_by(log.c.position)
+    )
+    decoded = [(row.position, entries.decode(row.data)) for row in rows]
+    return [(position, content) for position, content in decoded if not isinstance(content, list)]
 
 
 def _lock(connection: Connection, policy: int) -> tuple[int, int]:

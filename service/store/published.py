@@ -8,7 +8,8 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from ...models.files.packed import unpack
 from ...models.policy import Description, Policy, with_description
 from ...models.table import Rows, Table
-from .catalogue import Progress, Record
+from .catalogue import Record
+from .progress import Progress
 from .schema import changes, learner_states, policies, snapshots
 
 _decode_rows = msgspec.msgpack.Decoder(Rows).decode
@@ -78,6 +79,12 @@ def publish(connection: Connection, policy: int, learner: str, publication: Publ
     if values.learner_state is not None:
         connection.execute(delete(learner_states).where(learner_states.c.policy == policy))
         connection.execute(insert(learner_states), {"policy": policy, "data": values.learner_state})
+
+
+def check_held(connection: Connection, policy: int, learner: str) -> None:
+    holder = select(policies.c.learner).where(policies.c.id == policy).with_for_update()
+    if connection.execute(holder).scalar() != learner:
+        raise Superseded
 
 
 def _replace_snapshot(connection: Connection, policy: int, sequence: int, data: bytes) -> None:

@@ -12,7 +12,7 @@ from .log import ROW_BYTES
 from .schema import log, message_ids, policies, versions
 
 # Versions that qloop saved by itself. The others were someone's choice, and stay.
-PRUNABLE_ORIGINS = ("learned",)
+PRUNABLE_ORIGINS = ("candidate", "learned", "periodic", "promoted")
 NEWEST_VERSIONS = 20
 DAILY_VERSIONS = 14
 _ROWS = 2000
@@ -75,14 +75,17 @@ def _needed(record: Record) -> int:
 
 def prune_versions(connection: Connection, policy: int) -> None:
     """Keeps the newest, and the last of each recent day on which there was one."""
-    saved = connection.execute(
-        select(versions.c.number, versions.c.time)
+    prunable = connection.execute(
+        select(versions.c.number, versions.c.time, versions.c.origin)
         .where(versions.c.policy == policy, versions.c.origin.in_(PRUNABLE_ORIGINS))
         .order_by(versions.c.number)
     ).all()
+    # Candidates that lost their trials are many, and must not crowd out what was really served.
+    saved = [row for row in prunable if row.origin != "candidate"]
+    lost = [row for row in prunable if row.origin == "candidate"]
     daily = list({row.time // _DAY: row.number for row in saved}.values())[-DAILY_VERSIONS:]
     in_use = catalogue.versions_in_use(connection, policy)
-    unwanted = {row.number for row in saved[:-NEWEST_VERSIONS]} - {*daily, *in_use}
+    unwanted = {row.number for row in saved[:-NEWEST_VERSIONS] + lost[:-3]} - {*daily, *in_use}
     if unwanted:
         connection.execute(
             delete(versions).where(versions.c.policy == policy, versions.c.number.in_(unwanted))

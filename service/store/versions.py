@@ -2,11 +2,39 @@
 
 import time
 
-from sqlalchemy import Connection, func, insert, select
+import msgspec
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from ...models.files.packed import unpack
 from ...models.policy import Policy
 from .schema import versions
+
+
+class About(msgspec.Struct, frozen=True):
+    version: int
+    origin: str
+    revision: int
+    time: float
+
+
+_ABOUT = select(versions.c.number, versions.c.origin, versions.c.revision, versions.c.time)
+
+
+def listed(connection: Connection, policy: int) -> list[About]:
+    rows = connection.execute(_ABOUT.where(versions.c.policy == policy).order_by(versions.c.number))
+    return [About(*row) for row in rows]
+
+
+def about(connection: Connection, policy: int, number: int) -> About:
+    return About(*connection.execute(_ABOUT.where(*_one(policy, number))).one())
+
+
+def set_origin(connection: Connection, policy: int, number: int, origin: str) -> None:
+    connection.execute(update(versions).where(*_one(policy, number)).values(origin=origin))
+
+
+def _one(policy: int, number: int) -> tuple[ColumnElement[bool], ...]:
+    return versions.c.policy == policy, versions.c.number == number
 
 
 def add(
@@ -26,7 +54,7 @@ def add(
 
 
 def load(connection: Connection, policy: int, number: int) -> Policy:
-    wanted = select(versions.c.data).where(versions.c.policy == policy, versions.c.number == number)
+    wanted = select(versions.c.data).where(*_one(policy, number))
     return unpack(connection.execute(wanted).scalar_one())
 
 

@@ -1,0 +1,49 @@
+"""Making sure that a policy from outside can be served and learned."""
+
+import math
+
+import numpy as np
+
+from .. import limits
+from ..errors import Invalid, shown
+from ..network import Network, array_shapes
+from ..policy import Policy
+from ..states import state_key
+from ..table import Table
+
+
+def checked(policy: Policy) -> Policy:
+    if isinstance(policy.values, Table):
+        _check_table(policy.values)
+    else:
+        _check_network(policy.values, policy.description.actions.count, policy.probes)
+    return policy
+
+
+def _check_table(table: Table) -> None:
+    actions = len(table.initial)
+    if len(table.rows) * actions > limits.TABLE_VALUES:
+        raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
+    for state, row in table.rows.items():
+        if len(row) != actions or not math.isfinite(sum(row)) or state_key(state) != state:
+            raise Invalid(
+                f"state {shown(state)} needs {actions} finite values, under its plain key"
+            )
+
+
+def _check_network(network: Network, actions: int, probes: bytes) -> None:
+    if {name: array.shape for name, array in network.arrays.items()} != array_shapes(
+        network.layers
+    ):
+        raise Invalid("its weights are not those that its layers need")
+    for name, array in network.arrays.items():
+        if array.dtype != np.float32 or not np.isfinite(array).all():
+            raise Invalid(f"its weights {name!r} are not all finite 32-bit numbers")
+    try:
+        states = network.states.stack([probes]) if probes else np.zeros((2, network.states.size))
+        with np.errstate(all="ignore"):
+            q_values = network.forward(states[:16])
+    except ValueError:
+        raise Invalid("its layers do not fit each other, or its states") from None
+    if q_values.shape != (len(states[:16]), actions) or not np.isfinite(q_values).all():
+        raise Invalid(f"it does not give {actions} finite values for each state")

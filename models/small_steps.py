@@ -1,0 +1,63 @@
+"""Moving a proven network towards a candidate by so little that almost no action changes."""
+
+import numpy as np
+
+from .layers import Array, Scale
+from .network import Network
+from .policy import Policy
+
+AGREEMENT = 0.99
+_SMALLEST = 2.0**-16
+_PROBES = 2048
+_PROBE_BYTES = 2**18
+
+
+def probe_count(network: Network) -> int:
+    """How many states to compare on: fewer where each is large or dear."""
+    return max(
+        16, min(_PROBES, _PROBE_BYTES // network.states.size, 10**9 // network.multiplications)
+    )
+
+
+def typical_states(policy: Policy, random: np.random.Generator) -> Array:
+    """States that the network must go on handling, whatever is sent to it from now on."""
+    network = policy.values
+    assert isinstance(network, Network)
+    if policy.probes:
+        return network.states.stack([policy.probes])
+    drawn = random.standard_normal((probe_count(network), network.states.size), np.float32)
+    if network.layers and isinstance(network.layers[0], Scale):
+        return network.arrays["0.mean"] + drawn * network.arrays["0.deviation"]
+    return drawn
+
+
+class SmallSteps:
+    def __init__(self, proven: Network, typical: Array) -> None:
+        self.proven, self.typical = proven, typical
+        self._typical_actions = proven.forward(typical).argmax(axis=1)
+        self._share = 1.0
+
+    def towards(self, candidate: Network, recent: Array) -> Network:
+        """proven + λ (candidate − proven), halving λ until it agrees with `proven`.
+
+        It must agree on the typical states and on the recent ones, each by themselves.
+        """
+        recent_actions = self.proven.forward(recent).argmax(axis=1)
+        checks = ((self.typical, self._typical_actions), (recent, recent_actions))
+        self._share = min(1.0, 2 * self._share)
+        while True:
+            share = np.float32(self._share)
+            blend = self.proven.with_arrays(
+                {
+                    name: array + share * (candidate.arrays[name] - array)
+                    for name, array in self.proven.arrays.items()
+                }
+            )
+            if all(
+                np.mean(blend.forward(states).argmax(axis=1) == actions) >= AGREEMENT
+                for states, actions in checks
+            ):
+                return blend
+            if self._share <= _SMALLEST:
+                return self.proven
+            self._share /= 2

@@ -1,0 +1,45 @@
+"""`qloop push` and `qloop rebuild`."""
+
+from pathlib import Path
+
+import click
+
+from ..models.errors import Invalid
+from .play import url_option
+from .train import FILE
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--name", help="The policy to update or create; by default the file's name.")
+@click.option("--trial", is_flag=True, help="Serve it only once it has won a trial.")
+@url_option
+def push(file: Path, name: str | None, trial: bool, url: str) -> None:
+    """Upload a policy file to a running service, as data."""
+    from ..models.files import load_policy
+    from ..models.files.packed import pack
+    from ..remote import Remote
+
+    remote, content = Remote(url, name or file.stem), pack(load_policy(file))
+    reply = remote.call("POST", "/versions?trial=true" if trial else "/versions", content)
+    state = "on trial" if remote.settled(reply)["serving"]["trial"] and trial else "being served"
+    click.echo(f"Version {reply['version']} of {reply['name']} is {state}.")
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--version", required=True, type=click.IntRange(1), help="The version to start from.")
+@click.option("--without", required=True, metavar="SENDER", help="Whose transitions to leave out.")
+@url_option
+def rebuild(policy: str, version: int, without: str, url: str) -> None:
+    """Learn a served POLICY again from one of its versions, without one sender."""
+    from ..remote import Remote
+
+    remote = Remote(url, policy)
+    about = remote.settled(
+        remote.call("POST", "/rebuild", {"version": version, "without": without})
+    )
+    outcome = [event for event in about["events"] if event["kind"] in ("rebuilt", "refused")][-1]
+    if outcome["kind"] == "refused":
+        raise Invalid(outcome["detail"])
+    click.echo(f"{policy}: {outcome['detail']}.")

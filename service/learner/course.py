@@ -1,0 +1,119 @@
+"""Where one policy's learning stands, and the moves between its versions."""
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import msgspec
+from sqlalchemy import Connection
+
+from ...models.exploration import epsilon_at, remaining_schedule
+from ...models.files.packed import pack
+from ...models.guard import first_standing
+from ...models.policy import Policy, TableDescription, baseline_of, with_learning
+from ...models.returns import Returns
+from ...models.transitions import Transition
+from ..store import catalogue, log, published, versions
+from ..store.database import Store
+from ..store.signals import PUBLISHED
+from .tables import LiveTable
+
+if TYPE_CHECKING:
+    from .networks import LiveNetwork
+
+
+class Course:
+    """Holds only what the store can rebuild: after any error it is dropped and made anew."""
+
+    def __init__(self, store: Store, policy: int, learner: str) -> None:
+        self.store, self.policy, self.learner = store, policy, learner
+        with store.reading() as connection:
+            record = catalogue.get(connection, policy)
+            self.sequence, self.revision = record.sequence, record.revision
+            self.version, self.progress = record.version, record.progress
+            self.live = self.live_from(published.load(connection, record), replaces=False)
+            if not isinstance(self.live, LiveTable) and (
+                state := published.learner_state(connection, policy)
+            ):
+                self.live.resume(state, self.consumed(connection, self.live.replay_size))
+
+    def epsilon(self) -> float:
+        explored = self.progress.applied - self.progress.exploring_from
+        return epsilon_at(self.live.policy.description.learning, explored)
+
+    def note(self, kind: str, detail: str) -> None:
+        self.progress.note(self.revision, kind, detail)
+
+    def load(self, version: int) -> Policy:
+        with self.store.reading() as connection:
+            return versions.load(connection, self.policy, version)
+
+    def save(self, policy: Policy, origin: str, revision: int | None = None) -> int:
+        """Keeps the values as a version, with the settings in force. Returns its number."""
+        description = self.live.policy.description
+        explored = self.progress.applied - self.progress.exploring_from
+        learning = remaining_schedule(description.learning, explored)
+        # What it scored in training says nothing of values that have moved since.
+        description = msgspec.structs.replace(description, learning=learning, evaluation=None)
+        data = pack(replace(policy, description=description))
+        with self.store.writing() as connection:
+            published.check_held(connection, self.policy, self.learner)
+            return versions.add(connection, self.policy, data, origin, revision or self.revision)
+
+    def save_served(self, origin: str, revision: int | None = None) -> None:
+        self.become(self.save(self.live.policy, origin, revision))
+
+    def become(self, version: int) -> None:
+        """The served values are now exactly this version's."""
+        self.version = version
+        self.progress.saved_applied, self.progress.saved_time = self.progress.applied, time.time()
+
+    def keep_what_was_learned(self) -> None:
+        if self.progress.applied > self.progress.saved_applied:
+            self.save_served("learned", self.revision - 1)
+
+    def start_from(self, version: int, why: str, earned: Returns | None = None) -> None:
+        """Leaves behind all that came before: replay, target network, optimiser and any trial."""
+        progress, paused = self.progress, self.live.policy.description.learning.paused
+        with self.store.reading() as connection:
+            policy = versions.load(connection, self.policy, version)
+            origin = versions.about(connection, self.policy, version).origin
+        learning = msgspec.structs.replace(policy.description.learning, paused=paused)
+        policy = with_learning(policy, learning)
+        if progress.standing is not None:
+            baseline = earned or baseline_of(policy.description)
+            progress.standing = first_standing(version, origin, baseline, why, progress.applied)
+            progress.standing.began = time.time()
+        progress.started_at, progress.exploring_from = self.revision, progress.applied
+        progress.trial, progress.recent_returns = None, []
+        self.live = self.live_from(policy, replaces=True)
+        self.become(version)
+
+    def live_from(self, policy: Policy, replaces: bool) -> "LiveTable | LiveNetwork":
+        if isinstance(policy.description, TableDescription):
+            return LiveTable(policy, replaces)
+        from .networks import LiveNetwork
+
+        standing, always = self.progress.standing, policy.description.learning.publish == "always"
+        if standing is None or standing.proven is None or standing.everything or always:
+            return LiveNetwork(policy, None)
+        return LiveNetwork(policy, self.load(standing.proven))
+
+    def consumed(self, connection: Connection, count: int) -> list[Transition]:
+        """About the last `count` transitions that were learned from."""
+        after = max(self.progress.started_at, self.revision - count)
+        transitions: list[Transition] = []
+        while entries := log.read(connection, self.policy, after, until=self.revision):
+            transitions += [step for entry in entries for step in entry.transitions()]
+            after = entries[-1].position
+        return transitions
+
+    def publish(self) -> None:
+        self.sequence += 1
+        description, values = self.live.policy.description, self.live.publish()
+        publication = published.Publication(
+            self.sequence, self.revision, self.version, description, self.progress, values
+        )
+        with self.store.writing() as connection:
+            published.publish(connection, self.policy, self.learner, publication)
+        self.store.signals.send(PUBLISHED)

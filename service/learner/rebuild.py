@@ -1,0 +1,72 @@
+"""Learning a policy again from a version, as if a sender had never been heard."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ...models.hyperparameters import changed
+from ...models.policy import Policy, with_learning
+from ...models.transitions import Transition
+from ..store import catalogue, log, versions
+from ..store.entries import Configure, Entry, Rebuild
+from .course import Course
+from .tables import LiveTable
+
+if TYPE_CHECKING:
+    from .networks import LiveNetwork
+
+# A network takes all of its gradient steps here, so its turns must be short in transitions.
+_PER_TURN = 1024
+
+
+def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
+    """Yields now and then, so that other policies get their turns. It publishes nothing itself."""
+    with course.store.reading() as connection:
+        about = versions.about(connection, course.policy, command.version)
+        commands = log.commands(connection, course.policy, about.revision)
+    # Whoever an earlier rebuild left out stays out, up to that point.
+    banned = {one.sender: at for at, one in commands if isinstance(one, Rebuild) and at <= position}
+    live = _live(course, course.load(command.version), blank=about.origin == "blank")
+    after = about.revision
+    try:
+        while after < position - 1:
+            with course.store.reading() as connection:
+                if (pruned := catalogue.get(connection, course.policy).pruned) > after:
+                    raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
+                entries = log.read(connection, course.policy, after, until=position - 1)
+            yield from _relearn(live, entries, banned)
+            after = entries[-1].position
+    except (LookupError, ArithmeticError) as error:
+        course.revision = position
+        course.note("refused", f"nothing was rebuilt: {error}")
+        return
+    course.revision, why = position, f"it was rebuilt without {command.sender!r}"
+    course.keep_what_was_learned()
+    course.start_from(course.save(live.policy, "rebuilt"), why)
+    course.note("rebuilt", f"version {course.version} is served: {why}")
+
+
+def _live(course: Course, start: Policy, blank: bool) -> "LiveTable | LiveNetwork":
+    if isinstance(course.live, LiveTable):
+        return LiveTable(start, replaces=True)
+    from .networks import LiveNetwork
+
+    return LiveNetwork(start, None if blank else start)
+
+
+def _relearn(
+    live: "LiveTable | LiveNetwork", entries: list[Entry], banned: dict[str, int]
+) -> Iterator[bool]:
+    batch: list[Transition] = []
+    for entry in entries:
+        learning = live.policy.description.learning
+        if not learning.paused:
+            batch += entry.transitions([name for name, at in banned.items() if entry.position < at])
+        if isinstance(entry.content, Configure) or entry is entries[-1]:
+            size = len(batch) + 1 if isinstance(live, LiveTable) else _PER_TURN
+            for start in range(0, len(batch), size):
+                live.learn(batch[start : start + size], math.inf)
+                yield True
+            batch = []
+        if isinstance(entry.content, Configure):
+            live.configure(with_learning(live.policy, changed(learning, entry.content.changes)))

@@ -1,0 +1,110 @@
+"""Changing a policy through its log: settings, versions, rollbacks and rebuilds. These block."""
+
+from typing import Any
+
+import msgspec
+
+from ...models.errors import Invalid
+from ...models.files import decode_upload
+from ...models.files.packed import pack
+from ...models.hyperparameters import changed
+from ...models.policy import same_spaces, spaces_text
+from ..api.changes import PatchSchema, RebuildSchema, RollbackSchema, load
+from ..api.replies import Problem, Reply
+from ..serving.waiting import run
+from ..serving.worker import Worker
+from ..store import log, versions
+from ..store.catalogue import Record
+from ..store.entries import Command, Configure, Rebuild, Save, Serve, Try
+from ..store.signals import AWAITED
+from .policies import add_policy, described, record_of
+
+
+def configure(worker: Worker, name: str, message: Any) -> Reply:
+    record, changes = record_of(worker, name), load(PatchSchema(), message)["learning"]
+    try:
+        changed(record.description.learning, changes)
+    except Invalid as error:
+        raise error.within("learning") from None
+    return _command(worker, record, Configure(changes))
+
+
+def list_versions(worker: Worker, name: str) -> Reply:
+    record = record_of(worker, name)
+    with worker.store.reading() as connection:
+        saved = versions.listed(connection, record.id)
+    listed = []
+    for about in saved:
+        returns = record.progress.returns_by_version.get(about.version)
+        live = {
+            "episodes": returns.count if returns else 0,
+            "mean_return": returns and returns.mean,
+        }
+        listed.append(msgspec.structs.asdict(about) | live)
+    return Reply({"versions": listed, "version": record.version})
+
+
+def save(worker: Worker, name: str) -> Reply:
+    record = record_of(worker, name)
+    with worker.store.writing() as connection:
+        position = log.append_command(connection, record.id, Save())
+    reply = _obeyed(worker, record, position)
+    if reply.status == 202:
+        return reply
+    with worker.store.reading() as connection:
+        saved = [one for one in versions.listed(connection, record.id) if one.revision == position]
+    return Reply(reply.body | {"version": saved[-1].version}, 201)
+
+
+def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
+    """The content is read as data. Nothing in it is run."""
+    policy = decode_upload(content)
+    record, created = add_policy(worker, name, policy, "uploaded")
+    if created:
+        return Reply(described(worker, record) | {"applied": True}, 201)
+    if not same_spaces(record.description, policy.description):
+        uploaded, held = spaces_text(policy.description), spaces_text(record.description)
+        raise Problem(409, f"this is {uploaded}, but {name} is {held}")
+    data = pack(policy)
+    with worker.store.writing() as connection:
+        version, position = log.add_version(connection, record.id, data, "uploaded", trial)
+    reply = _obeyed(worker, record, position)
+    return Reply(reply.body | {"version": version}, 202 if reply.status == 202 else 201)
+
+
+def roll_back(worker: Worker, name: str, message: Any) -> Reply:
+    version = load(RollbackSchema(), message)["version"]
+    return _command(worker, record_of(worker, name), Serve(version, "it was rolled back to"))
+
+
+def rebuild(worker: Worker, name: str, message: Any) -> Reply:
+    request = load(RebuildSchema(), message)
+    return _command(
+        worker, record_of(worker, name), Rebuild(request["version"], request["without"])
+    )
+
+
+def _command(worker: Worker, record: Record, command: Command) -> Reply:
+    with worker.store.writing() as connection:
+        position = log.append_command(connection, record.id, command)
+        if isinstance(command, (Serve, Try, Rebuild)):
+            kept = {one.version: one for one in versions.listed(connection, record.id)}
+            if command.version not in kept:
+                raise Problem(
+                    404, f"there is no version {command.version}; see /versions", field="version"
+                )
+            if isinstance(command, Rebuild) and kept[command.version].revision < record.pruned:
+                detail = f"the log up to revision {record.pruned} is gone: choose a later version"
+                raise Problem(409, detail, field="version")
+    return _obeyed(worker, record, position)
+
+
+def _obeyed(worker: Worker, record: Record, position: int) -> Reply:
+    """The policy's description, once the learner has carried out the command at that position."""
+    worker.store.signals.send(AWAITED)
+    done = run(worker.policies.reach(run(worker.policies.find(record.name)), position))
+    body = described(worker, record_of(worker, record.name))
+    if done is None:
+        reason = "logged, but the learner has not got through it yet"
+        return Reply(body | {"applied": False, "reason": reason, "awaited_revision": position}, 202)
+    return Reply(body | {"applied": True})

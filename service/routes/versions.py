@@ -1,0 +1,49 @@
+"""The routes that save, upload, restore and rebuild versions."""
+
+from flask import Blueprint, Response
+
+from ..api import documents, limits
+from ..api.bodies import read_json
+from ..api.changes import RebuildSchema, RollbackSchema
+from ..operations import versions
+from . import exchange
+from .openapi import TRIAL, documented
+
+blueprint = Blueprint("versions", __name__, url_prefix="/v1/policies/<name>")
+
+_CHANGED = {200: documents.PolicySchema, 202: documents.PolicySchema}
+
+
+@blueprint.get("/versions")
+@documented([], {200: documents.VersionsSchema})
+def list_versions(name: str) -> Response:
+    """List the saved versions"""
+    return exchange.respond(versions.list_versions(exchange.worker(), name))
+
+
+@blueprint.post("/versions")
+@documented([], {201: documents.PolicySchema, 202: documents.PolicySchema}, [TRIAL])
+def add_version(name: str) -> Response:
+    """Save the current values as a version, or upload one
+
+    With no body, or `{}`, it saves. Otherwise the body is a policy file, which is read as data.
+    """
+    content = exchange.body(limits.UPLOAD_BYTES)
+    if len(content) < 20 and b"".join(content.split()) in (b"", b"{}"):
+        return exchange.respond(versions.save(exchange.worker(), name))
+    trial = exchange.flag_argument("trial")
+    return exchange.respond(versions.upload(exchange.worker(), name, content, trial))
+
+
+@blueprint.post("/rollback")
+@documented([RollbackSchema], _CHANGED)
+def roll_back(name: str) -> Response:
+    """Serve a saved version again"""
+    return exchange.respond(versions.roll_back(exchange.worker(), name, read_json(exchange.body())))
+
+
+@blueprint.post("/rebuild")
+@documented([RebuildSchema], _CHANGED)
+def rebuild(name: str) -> Response:
+    """Learn again from a version, without one sender's transitions"""
+    return exchange.respond(versions.rebuild(exchange.worker(), name, read_json(exchange.body())))

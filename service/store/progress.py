@@ -1,0 +1,43 @@
+"""The learner's account of a policy, which is committed together with its values."""
+
+import time
+
+import msgspec
+
+from ...models.guard import Standing
+from ...models.returns import Returns
+from ...models.trials import Trial
+
+_EVENTS = 20
+
+
+class Event(msgspec.Struct, frozen=True):
+    time: float
+    revision: int
+    kind: str
+    detail: str
+
+
+class Progress(msgspec.Struct):
+    applied: int = 0
+    # Transitions that were consumed without being learned: how many for each reason, and the
+    # revisions between which the latest of them lie.
+    skipped: dict[str, int] = {}
+    last_skip: tuple[int, int, str] | None = None
+    # The log position after which transitions belong in replay.
+    started_at: int = 0
+    # `applied` when the ε schedule began, and when the values were last those of a version.
+    exploring_from: int = 0
+    saved_applied: int = 0
+    saved_time: float = msgspec.field(default_factory=time.time)
+    episodes: int = 0
+    recent_returns: list[float] = []
+    returns_by_version: dict[int, Returns] = {}
+    td_error: float | None = None
+    # For a network only.
+    standing: Standing | None = None
+    trial: Trial | None = None
+    events: list[Event] = []
+
+    def note(self, revision: int, kind: str, detail: str) -> None:
+        self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]

@@ -1,0 +1,65 @@
+"""From a log file's lines to checked transitions, and the spaces that they imply."""
+
+from typing import Any
+
+import numpy as np
+
+from ..models.episodes import scoped
+from ..models.errors import Invalid
+from ..models.files.logs import Log
+from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
+from ..models.spaces import Actions, Numbers
+from ..models.transitions import Transition, flag, number, transition_from
+
+
+def description_for(log: Log, kind: str, actions: Any) -> Description:
+    """That of the policy which the log came from or, failing that, what its lines show."""
+    source = log.description
+    if source is not None and kind_of(source) == kind:
+        return source
+    try:
+        space = Actions.of(actions) if actions else source.actions if source else _actions(log)
+    except Invalid as error:
+        raise error.within("actions") from None
+    environment = source.environment if source else None
+    if kind == "table":
+        return TableDescription(actions=space, environment=environment)
+    try:
+        shape = np.asarray(log.lines[0][1].get("state"), float).shape
+    except (ValueError, TypeError):
+        raise Invalid(
+            "a network needs states that are numbers: train a table, with --out NAME.json"
+        ) from None
+    return NetworkDescription(
+        actions=space, states=Numbers(shape or (1,)), layers=(), environment=environment
+    )
+
+
+def _actions(log: Log) -> Actions:
+    played: list[Any] = [line.get("action") for _, line in log.lines]
+    if all(type(action) is str for action in played):
+        return Actions.of(sorted(set(played)))
+    return Actions.of(int(max((one for one in played if type(one) in (int, float)), default=0)) + 1)
+
+
+def transitions_in(log: Log, description: Description) -> list[Transition]:
+    states, actions = description.states, description.actions
+    checks: dict[str, Any] = dict.fromkeys(["terminated", "done", "truncated"], flag)
+    checks |= dict.fromkeys(["state", "next_state"], states.read)
+    checks |= dict.fromkeys(["action", "next_action"], actions.read)
+    checks |= {"reward": number, "next_mask": actions.read_mask, "episode": str, "sender": str}
+    transitions = []
+    for place, line in log.lines:
+        fields, name = {}, ""
+        try:
+            for name, value in line.items():
+                if value is not None and value != []:
+                    fields[name] = checks[name](value)
+            for name in ("state", "action", "reward"):
+                if name not in fields:
+                    raise Invalid("this field is required")
+            name, fields["episode"] = "", scoped(fields.pop("sender", ""), fields.get("episode"))
+            transitions.append(transition_from(fields))
+        except Invalid as error:
+            raise Invalid(str(error.within(name) if name else error), f"line {place}") from None
+    return transitions
