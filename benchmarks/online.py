@@ -48,7 +48,7 @@ def trained(env: str, seed: int, kind: str = "dqn", **settings: Any) -> Path:
 def half_trained(seed: int) -> Path:
     """The first run, of several that stop early, whose policy scores near 150."""
     for attempt in range(100 * seed, 100 * seed + 100):
-        path = trained(POLE, attempt, target=100, evaluate_every=512)
+        path = trained(POLE, attempt, steps=6000)
         if 110 < load_policy(path).description.evaluation.mean_return < 200:
             return path
     raise LookupError(seed)

@@ -15,7 +15,7 @@ from .returns import Returns
 _WINDOWS = (10, 20, 30, 40, 60, 100)
 # In transitions: how long returns must have stopped rising, and how long a best is waited for.
 _PLATEAU = 10_000
-_PATIENCE = 30_000
+_PATIENCE = 60_000
 # In transitions, between trials. It grows with each trial that the candidate loses.
 _FIRST_GAP, _LONGEST_GAP = 2_000, 200_000
 # The share of actions that may differ from the policy's own, beyond its exploration. While every
@@ -100,7 +100,9 @@ class Standing(msgspec.Struct):
         waited = seen - self.baseline_at
         scores = [score for score, _, _ in self.recent[-_WINDOWS[0] :]]
         at_ceiling = scores.count(max(scores)) >= len(scores) - 1
-        if better and latest.mean >= best.mean - step and (at_ceiling or waited >= _PLATEAU):
+        # After a fall, the best is at least what was expected, and getting back to that is enough.
+        good = (better or self.proven is not None) and latest.mean >= best.mean - step
+        if good and (at_ceiling or waited >= _PLATEAU):
             self.baseline = latest
             return "settled"
         if waited >= _PATIENCE:

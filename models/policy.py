@@ -98,6 +98,10 @@ def baseline_of(description: Description) -> Returns:
     scored = description.evaluation
     if scored is None or description.learning.epsilon:
         return Returns()
+    settings = (description.training or {}).get("settings")
+    target = settings.get("target") if isinstance(settings, dict) else None
+    if isinstance(target, float | int) and scored.mean_return < target - abs(target) / 2:
+        return Returns(scored.episodes, target)  # so far short of it, there is little to protect
     return Returns(
         scored.episodes, scored.mean_return, scored.std_return**2 * (scored.episodes - 1)
     )

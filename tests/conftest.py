@@ -1,6 +1,8 @@
 import os
 import shutil
+import signal
 import sys
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -71,3 +73,14 @@ def trained(tmp_path_factory):
     qloop("train", "Taxi-v4", "--out", folder / "taxi.json")
     qloop("train", "CartPole-v1", "--out", folder / "cartpole.pt")
     return folder
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """For commands run in this process: a current folder that has own_games.py."""
+    shutil.copy(Path(__file__).with_name("own_games.py"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

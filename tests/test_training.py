@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 import signal
 import tomllib
 from pathlib import Path
@@ -10,34 +9,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
 
 from benchmarks.tables import shortfall
-from qloop.cli import main
 from qloop.models.files import load_policy
 from qloop.training.selection import Selection
 
+from .commands import run
 from .services import QLOOP, Process, qloop, until
 
 MATCH = "own_games:Match-v0"
 QUICK_DQN = {"warm_up": 256, "epsilon_steps": 500, "gamma": 0.5, "evaluate_every": 512}
 
 
-@pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    shutil.copy(Path(__file__).with_name("own_games.py"), tmp_path)
-    monkeypatch.chdir(tmp_path)
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-
-
-def run(*arguments, **settings):
-    """The command in this process, which spares each test the import of torch."""
-    for name, value in settings.items():
-        arguments += ("--set", f"{name.replace('env_', 'env.')}={value}")
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+pytestmark = pytest.mark.usefixtures("own_folder")
 
 
 def train(env, out, *options, **settings):

@@ -98,6 +98,8 @@ class Judge:
             why = f"its returns are {lately:.4g}, where {before:.4g} was expected"
             standing.serve_everything(why, now, seen)
             live.stay_near(None)
+            if course.progress.trial and not course.progress.trial.patient:
+                course.progress.trial = None  # its challenger is an older state of the candidate
             course.note("fallen", f"{why}, so every update is served")
         elif turn == "settled":
             candidate = live.candidate()

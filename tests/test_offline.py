@@ -1,0 +1,96 @@
+"""`qloop train --from`."""
+
+import json
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+
+from qloop.models.files import load_policy
+
+from .commands import run
+from .crowd import Crowd
+from .policies import write_table
+
+pytestmark = pytest.mark.usefixtures("own_folder")
+
+# Going right twice costs 2. Nobody ever tried left in state 1.
+CLEAN = "state,action,reward,next_state,done\n0,right,-1,1,false\n1,right,-1.0,2,true\n0,left,-5.5,0,false\n"
+
+
+def learned(text, out="t.json", *options):
+    Path("log").write_bytes(text.encode())
+    result = run("train", "--from", "log", "--out", out, *options)
+    assert result.exit_code == 0, result.output
+    return load_policy(Path(out))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeffMy game\r\n\r\n;S;A;R;Next State;Done\r\n0;0;right;-1;1;0\r\n;;;;;\r\n1;1;right;-1,0;;TRUE\r\n2;0;left;-5,5;0;0",
+        '[0,"right",-1,1]\n\n[1,"right",-1,2,true]\r\n[0,"left",-5.5,0]',
+        '[[0,"right",-1,1],\n[1,"right",-1,2,true],\n[0,"left",-5.5,0]]',
+        '{"obs":0,"action":"right","rew":-1,"next_obs":1,"fps":60}\n{"obs":1,"action":"right","rew":-1,"terminal":1}\n'
+        '{"obs":0,"action":"left","rew":-5.5,"next_obs":0}',
+    ],
+    ids=["csv", "spreadsheet", "short", "list", "spellings"],
+)
+def test_a_table_learns_the_logs_values_and_never_prefers_the_untried(text):
+    policy = learned(text)
+    (left, right), (untried, last) = policy.values.q_values(["0", "1"])
+    assert policy.description.actions.names == ("left", "right")
+    assert (left, right, last) == pytest.approx((-5.5 - 0.99 * 1.99, -1.99, -1), abs=1e-3)
+    assert untried < last
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("", "header row"),
+        ("0,1,1,2\n", "header row"),
+        (CLEAN + "1,left,lots,2,true\n", "line 5: reward: expected a number"),
+        (CLEAN + "1,left,1\n", "line 5: expected 5 cells"),
+        (CLEAN.replace("done", "termianted"), "did you mean 'terminated'"),
+        ('[0,0,1,1]\n{"state":0,"action":0,"reward":1}', "line 2: next_state"),
+        ("[0,0,1,1]\n[0,0,1", "line 2: not valid JSON"),
+    ],
+)
+def test_a_bad_log_is_refused_with_its_line(text, says):
+    Path("log").write_text(text)
+    result = run("train", "--from", "log", "--out", "t.json")
+    assert (result.exit_code, says in result.stderr, Path("t.json").exists()) == (1, True, False), (
+        result.output
+    )
+
+
+def test_init_keeps_what_the_log_does_not_touch():
+    write_table(Path("old.json"), {"7": [1.0, 2.0], "0": [0.0, 3.0]})
+    policy = learned("[0,0,5,null,true]", "t.json", "--init", "old.json")
+    np.testing.assert_allclose(policy.values.q_values(["7", "0"]), [[1, 2], [5, 3]])
+
+
+@pytest.mark.parametrize("columns", ["state_0,state_1", "state"])
+def test_a_network_learns_from_csv_and_holds_untried_actions_down(columns):
+    random, rows = Random(0), [f"{columns},action,reward,terminated"]
+    for _ in range(300):
+        x, y, action = random.random(), random.random(), random.randrange(2)
+        state = f"{x},{y}" if "," in columns else f"[{x} {y}]"
+        rows.append(f"{state},{action},{-10 + 5 * (action == (x > 0.5))},1")
+    policy = learned("\n".join(rows), "n.pt", "--steps", 1500, "--set", "actions=3")
+    assert policy.values.forward(np.array([[0.1, 0.5], [0.9, 0.5]])).argmax(1).tolist() == [0, 1]
+
+
+def test_an_exported_log_carries_its_policy_back_to_the_trainer(front):
+    policy = front.create(actions=["up", "down", "left", "right"], learning={"gamma": 0.9})
+    Crowd(policy, "GridWorld-v0", 1, at_random=True).play(3000)
+    table = learned(
+        policy.request("GET", "/transitions").data.decode(), "t.json", "--steps", 100_000
+    )
+    assert (table.description.learning.gamma, table.description.actions.names[0]) == (0.9, "up")
+    assert (
+        json.loads(run("eval", "t.json", "--env", "GridWorld-v0", "--json").stdout)["mean_return"]
+        == 1
+    )
