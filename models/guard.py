@@ -14,8 +14,8 @@ from .returns import Returns
 
 _WINDOWS = (10, 20, 30, 40, 60, 100)
 # In transitions: how long returns must have stopped rising, and how long a best is waited for.
-_PLATEAU = 10_000
-_PATIENCE = 60_000
+_PLATEAU = 40_000
+_PATIENCE = 80_000
 # In transitions, between trials. It grows with each trial that the candidate loses.
 _FIRST_GAP, _LONGEST_GAP = 2_000, 200_000
 # The share of actions that may differ from the policy's own, beyond its exploration. While every
@@ -39,6 +39,8 @@ class Standing(msgspec.Struct):
     start: Returns = Returns()
     # Score, steps and deviations of the latest episodes.
     recent: list[tuple[float, int, int]] = []
+    # The version was taken from a moving candidate, and has yet to earn its baseline itself.
+    on_probation: bool = False
     trial_gap: int = _FIRST_GAP
     next_trial: int = 0
 
@@ -53,7 +55,7 @@ class Standing(msgspec.Struct):
                 del self.recent[: -_WINDOWS[-1]]
                 if turn := self._rising(seen) if self.everything else self._steady(exploring):
                     return turn
-        due = not self.everything and len(self.recent) >= _WINDOWS[0] and seen >= self.next_trial
+        due = not (self.everything or self.on_probation) and len(self.recent) >= _WINDOWS[0] and seen >= self.next_trial
         return "trial" if due and episodes else None
 
     def serve_everything(self, why: str, now: float, seen: int) -> None:
@@ -63,7 +65,7 @@ class Standing(msgspec.Struct):
     def protect(self, version: int, baseline: Returns, why: str, now: float, seen: int) -> None:
         self.proven, self.baseline, self.trial_gap = version, baseline, _FIRST_GAP
         self.everything, self.why, self.began, self.recent = False, why, now, []
-        self.next_trial = seen + self.trial_gap
+        self.next_trial, self.on_probation = seen + self.trial_gap, False
 
     def lost_trial(self, seen: int) -> None:
         self.trial_gap = min(self.trial_gap * 3 // 2, _LONGEST_GAP)
@@ -73,6 +75,11 @@ class Standing(msgspec.Struct):
         return Returns().plus(score for score, _, _ in self.recent[-size:])
 
     def _steady(self, exploring: float) -> Turn | None:
+        if self.on_probation and len(self.recent) >= _WINDOWS[0]:
+            self.on_probation, baseline = False, self.baseline
+            allowance = max(0.05 * abs(baseline.mean), baseline.deviation / 2)
+            if self.window(_WINDOWS[0]).mean < baseline.mean - allowance:
+                return "fallen"
         for size in _WINDOWS:
             latest = self.recent[-size:]
             steps, deviations = sum(row[1] for row in latest), sum(row[2] for row in latest)

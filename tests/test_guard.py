@@ -88,14 +88,21 @@ def test_a_blank_network_is_protected_once_its_returns_have_risen_and_settled():
     assert turns(blank(), [20] * 1000) == []
     assert turns(blank(), [20 + 3 * n for n in range(150)]) == []
     assert turns(blank(), [20, 22] * 10 + [500] * 10) == ["settled"]
-    assert turns(blank(), [20, 22] * 10 + [290, 310] * 70) == ["settled"]
+    assert turns(blank(), [20, 22] * 10 + [290, 310] * 250) == ["settled"]
+
+
+@pytest.mark.parametrize(("score", "expected"), [(490, []), (460, ["fallen"])])
+def test_a_version_taken_from_a_moving_candidate_must_earn_its_baseline(score, expected):
+    standing = proven()
+    standing.on_probation = True
+    assert turns(standing, [score] * 30) == expected
 
 
 def test_serving_everything_ends_if_it_does_no_better():
     standing = proven()
     turns(standing, [200] * 10)
     standing.serve_everything("", 0, 0)
-    assert turns(standing, [190, 210] * 400) == ["no better"]
+    assert turns(standing, [190, 210] * 450) == ["no better"]
 
 
 def test_episodes_count_in_the_order_that_they_began():

@@ -105,6 +105,7 @@ class Judge:
             candidate = live.candidate()
             why = f"its returns settled at {standing.baseline.mean:.4g}"
             self._protect(course.save(candidate, "promoted"), candidate, standing.baseline, why)
+            standing.on_probation = True
         else:
             assert standing.proven is not None
             why = "serving every update did no better"
