@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -17,19 +16,24 @@ from typing import Any
 import urllib3
 
 SERVER_CORE, LOAD_CORE = map(str, sorted(os.sched_getaffinity(0))[:2])
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+_NUMBERING = """
+local count, before, after = 0, wrk.body:match("^(.*)NUMBER(.*)$")
+function request()
+  count = count + 1
+  return wrk.format(nil, nil, nil, before .. count %% %d .. after)
+end
+"""
 
 
 @contextmanager
-def running(command: Sequence[object], folder: Path, env: Mapping[str, str]) -> Iterator[int]:
-    """Runs the command, with all its processes on the server's core. Gives its process id."""
+def running(
+    command: Sequence[object], folder: Path, env: Mapping[str, str], pinned: bool = True
+) -> Iterator[int]:
+    """Runs the command, on the server's core if `pinned`, or else on both. Gives its process id."""
+    cores = SERVER_CORE if pinned else f"{SERVER_CORE},{LOAD_CORE}"
     with (folder / "server.log").open("ab") as log:
         process = subprocess.Popen(
-            ["taskset", "-c", SERVER_CORE, *map(str, command)],
+            ["taskset", "-c", cores, *map(str, command)],
             cwd=folder,
             env={**os.environ, "OMP_NUM_THREADS": "1", **env},
             stdout=log,
@@ -49,7 +53,13 @@ def first_answer(url: str, message: Any, headers: Mapping[str, str]) -> Any:
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
         with suppress(urllib3.exceptions.HTTPError):
-            reply = urllib3.request("POST", url, json=message, headers=headers, retries=False)
+            reply = urllib3.request(
+                "GET" if message is None else "POST",
+                url,
+                json=message,
+                headers=headers,
+                retries=False,
+            )
             if reply.status == 200:
                 return reply.json()
         time.sleep(0.01)
@@ -57,11 +67,18 @@ def first_answer(url: str, message: Any, headers: Mapping[str, str]) -> Any:
 
 
 def wrk(
-    url: str, message: Any, headers: Mapping[str, str], connections: int, seconds: int
+    url: str,
+    message: Any,
+    headers: Mapping[str, str],
+    connections: int,
+    seconds: int,
+    numbers: int = 2**31,
 ) -> float:
-    """Requests a second. Any failed request is an error."""
+    """Requests a second. NUMBER in the message counts up, and any failure is an error."""
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(message)}]==]\n')
+        if "NUMBER" in json.dumps(message):
+            script.write(_NUMBERING % numbers)
         script.flush()
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name]
         for name, value in {"Content-Type": "application/json", **headers}.items():

@@ -55,7 +55,11 @@ class Standing(msgspec.Struct):
                 del self.recent[: -_WINDOWS[-1]]
                 if turn := self._rising(seen) if self.everything else self._steady(exploring):
                     return turn
-        due = not (self.everything or self.on_probation) and len(self.recent) >= _WINDOWS[0] and seen >= self.next_trial
+        due = (
+            not (self.everything or self.on_probation)
+            and len(self.recent) >= _WINDOWS[0]
+            and seen >= self.next_trial
+        )
         return "trial" if due and episodes else None
 
     def serve_everything(self, why: str, now: float, seen: int) -> None:

@@ -1,5 +1,6 @@
 """Calling a running service, for the commands that do."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,18 +15,31 @@ from websockets.sync.client import ClientConnection, connect
 from .models.errors import Invalid
 
 
+class Forbidden(Invalid):
+    """The key may not do this."""
+
+
 class Remote:
     """One policy of a service."""
 
     def __init__(self, url: str, policy: str) -> None:
         self._service = (url if "://" in url else f"http://{url}").rstrip("/")
+        key = os.environ.get("QLOOP_KEY") or os.environ.get("QLOOP_ADMIN_KEY")
+        self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._url = f"{self._service}/v1/policies/{quote(policy, safe='')}"
 
     def call(self, method: str, route: str = "", message: Any = None) -> Any:
         """The reply's JSON. Raises `Invalid` with the service's own words if it refuses."""
         body = message if message is None or type(message) is bytes else orjson.dumps(message)
         try:
-            reply = urllib3.request(method, self._url + route, body=body, retries=False, timeout=60)
+            reply = urllib3.request(
+                method,
+                self._url + route,
+                body=body,
+                headers=self._headers,
+                retries=False,
+                timeout=60,
+            )
             answer = orjson.loads(reply.data)
         except urllib3.exceptions.HTTPError:
             raise Invalid(
@@ -33,6 +47,10 @@ class Remote:
             ) from None
         except orjson.JSONDecodeError:
             raise Invalid(f"{self._service} does not answer as qloop does") from None
+        if reply.status == 401 and not self._headers:
+            raise Invalid("the service needs a key: put one in the environment, as QLOOP_KEY")
+        if reply.status == 403:
+            raise Forbidden(answer["detail"])
         if reply.status >= 400:
             raise Invalid(answer.get("detail", f"the service answered {reply.status}"))
         return answer
@@ -49,7 +67,13 @@ class Remote:
     def socket(self) -> Iterator[ClientConnection]:
         address = f"ws{self._url.removeprefix('http')}/stream"
         try:
-            with connect(address, compression=None, max_queue=None, proxy=None) as connection:
+            with connect(
+                address,
+                additional_headers=self._headers,
+                compression=None,
+                max_queue=None,
+                proxy=None,
+            ) as connection:
                 yield connection
         except (OSError, WebSocketException) as error:
             raise Invalid(f"lost the connection to {self._service}: {error}") from None

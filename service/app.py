@@ -6,7 +6,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import exchange, health, openapi, playing, policies, versions
+from .routes import exchange, guarding, openapi, operating, playing, policies, versions
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable
@@ -14,12 +14,14 @@ from .store.log import Gone
 
 
 def create_app(worker: Worker | None = None) -> Flask:
-    """Without a worker, it opens the store named by QLOOP_STORE."""
+    """Without a worker, it opens the store named by QLOOP_STORE, and honours QLOOP_ADMIN_KEY."""
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = False
     store = os.environ.get("QLOOP_STORE", Settings.store)
-    app.extensions["qloop"] = worker or Worker(Settings(store=store))
-    for routes in (playing, policies, versions, health, openapi):
+    app.extensions["qloop"] = worker or Worker(
+        Settings(store=store, admin_key=os.environ.get("QLOOP_ADMIN_KEY", ""))
+    )
+    for routes in (guarding, playing, policies, versions, operating, openapi):
         app.register_blueprint(routes.blueprint)
     app.register_blueprint(openapi.swagger_ui)
     app.register_error_handler(Exception, _problem)

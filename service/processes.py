@@ -9,15 +9,18 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from .logs import set_up_logging
+from .settings import Settings
 
 
 class Child:
     """`target` must end on SIGTERM. Windows cannot send one, so the child raises it itself."""
 
-    def __init__(self, name: str, method: str, target: Callable[..., None], *args: Any) -> None:
+    def __init__(
+        self, name: str, method: str, target: Callable[..., None], settings: Settings, *args: Any
+    ) -> None:
         self.name = name
         self._context: Any = multiprocessing.get_context(method)
-        self._target, self._args = target, args
+        self._target, self._args = target, (settings, *args)
 
     def start(self) -> None:
         told, self._tell = self._context.Pipe(duplex=False)
@@ -39,7 +42,7 @@ def _run(told: Connection, target: Callable[..., None], args: tuple[Any, ...]) -
     # A terminal sends Ctrl-C to every process, but the parent decides the order of stopping.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    set_up_logging()
+    set_up_logging(args[0])
     threading.Thread(target=_end_when, args=(told,), daemon=True).start()
     target(*args)
 

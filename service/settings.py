@@ -1,6 +1,6 @@
 """How a service is set up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -19,3 +19,12 @@ class Settings:
     keep_days: float = 30.0
     keep_gb: float = 5.0
     keep_ids_hours: float = 24.0
+    # Web pages that may call, beside those of this machine.
+    origins: tuple[str, ...] = ()
+    # Requests or transitions a second, for each sender and worker; 0 limits only players.
+    rate_limit: float = 0.0
+    admin_key: str = field(default="", repr=False)
+    log_format: str = "text"
+    log_requests: bool = False
+    # A folder through which the workers share their counts, and that is removed at the end.
+    scratch: Path | None = None

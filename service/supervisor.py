@@ -1,13 +1,20 @@
 """`qloop serve`: load the files, then keep the server and the learner running as siblings."""
 
 import logging
+import shutil
 import signal
 import socket
+import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from ..models.errors import Invalid
+from .api.access import ADMIN
+from .api.origins import is_loopback
 from .front.server import GRACE_SECONDS, has_gunicorn, run_server
+from .keys import create_key
 from .learner.files import Watcher
 from .learner.process import run_learner
 from .processes import Child
@@ -24,6 +31,8 @@ def serve(settings: Settings) -> None:
     """Runs until Ctrl-C or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     running: list[Child] = []
+    scratch = tempfile.mkdtemp(prefix="qloop-")
+    settings = replace(settings, scratch=Path(scratch))
     try:
         with _listen(settings) as listener:
             with closing(Store(settings.store)) as store:
@@ -31,6 +40,7 @@ def serve(settings: Settings) -> None:
                 loaded = watcher.load_changed(store, patient=False)
                 if not loaded and any(path.is_file() for path in settings.paths):
                     raise Invalid("no policy file could be loaded")
+                _require_keys_if_exposed(store, settings)
                 # Spawned, not forked: torch does not survive a fork.
                 _start(Child("learner", "spawn", run_learner, settings, watcher), running)
                 _await_new_versions(store)
@@ -48,6 +58,7 @@ def serve(settings: Settings) -> None:
         # The server first: its last requests may be waiting for the learner.
         for child in reversed(running):
             child.stop(GRACE_SECONDS + 1.5 if child.name == "server" else 2)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -59,6 +70,13 @@ def _listen(settings: Settings) -> socket.socket:
             f"cannot listen on {settings.host} port {settings.port} ({error.strerror}): "
             "choose another with --host or --port"
         ) from None
+
+
+def _require_keys_if_exposed(store: Store, settings: Settings) -> None:
+    exposed = not (is_loopback(settings.host) or settings.admin_key)
+    if exposed and (key := create_key(store, "admin", ADMIN, (), first=True)):
+        logger.warning("other machines can reach this service, so it needs a key")
+        logger.warning("this admin key is shown only once: %s", key)
 
 
 def _address(listener: socket.socket) -> str:

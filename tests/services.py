@@ -181,7 +181,8 @@ class Service(Process, Client):
 
     def __init__(self, folder, *arguments, port=0, command=QLOOP, **options):
         Process.__init__(self, [*command, "serve", "--port", port, *arguments], folder, **options)
-        Client.__init__(self, self.await_log(r"serving at (http://\S+)")[1])
+        Client.__init__(self, self.await_log(r"serving at (http://[\w.:]+)")[1])
+        self.url = self.url.replace("0.0.0.0", "127.0.0.1")
         assert self.request("GET", "/readyz").status == 200
 
     def learner(self):

@@ -16,7 +16,8 @@ from .policies import write_table
 pytestmark = pytest.mark.usefixtures("own_folder")
 
 # Going right twice costs 2. Nobody ever tried left in state 1.
-CLEAN = "state,action,reward,next_state,done\n0,right,-1,1,false\n1,right,-1.0,2,true\n0,left,-5.5,0,false\n"
+CLEAN = "state,action,reward,next_state,done\n0,right,-1,1,false\n"
+CLEAN += "1,right,-1.0,2,true\n0,left,-5.5,0,false\n"
 
 
 def learned(text, out="t.json", *options):
@@ -30,7 +31,8 @@ def learned(text, out="t.json", *options):
     "text",
     [
         CLEAN,
-        "\ufeffMy game\r\n\r\n;S;A;R;Next State;Done\r\n0;0;right;-1;1;0\r\n;;;;;\r\n1;1;right;-1,0;;TRUE\r\n2;0;left;-5,5;0;0",
+        "\ufeffMy game\r\n\r\n;S;A;R;Next State;Done\r\n"
+        "0;0;right;-1;1;0\r\n;;;;;\r\n1;1;right;-1,0;;TRUE\r\n2;0;left;-5,5;0;0",
         '[0,"right",-1,1]\n\n[1,"right",-1,2,true]\r\n[0,"left",-5.5,0]',
         '[[0,"right",-1,1],\n[1,"right",-1,2,true],\n[0,"left",-5.5,0]]',
         '{"obs":0,"action":"right","rew":-1,"next_obs":1,"fps":60}\n{"obs":1,"action":"right","rew":-1,"terminal":1}\n'

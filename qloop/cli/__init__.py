@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import evaluate, play, plot, serve, store, train, versions
+from . import evaluate, keys, play, plot, serve, store, train, versions
 
 
 class _Commands(click.Group):
@@ -39,6 +39,7 @@ for command in (
     play.play,
     versions.push,
     versions.rebuild,
+    keys.keys,
     store.store,
 ):
     main.add_command(command)

@@ -44,17 +44,21 @@ def play(
 
     from .. import playing
     from ..models.spaces import Actions
-    from ..remote import Remote
+    from ..remote import Forbidden, Remote
     from ..training.environments import environment_for
     from ..training.evaluation import summarise
     from ..training.spaces import check_actions
     from .progress import progress_bar
 
     remote = Remote(url, policy)
-    served = remote.call("GET")
-    trained_on = served["environment"], served["environment_options"]
-    environment = environment_for(env, *trained_on, served["states"].get("frames", 1))
-    check_actions(Actions.of(served["actions"]), environment)
+    try:
+        served = remote.call("GET")
+    except Forbidden:  # only an admin may read a policy's description
+        environment = environment_for(env, None, {}, 1)
+    else:
+        trained_on = served["environment"], served["environment_options"]
+        environment = environment_for(env, *trained_on, served["states"].get("frames", 1))
+        check_actions(Actions.of(served["actions"]), environment)
     returns: list[float] = []
     with progress_bar(environment.id, episodes) as show:
         for score in playing.play(

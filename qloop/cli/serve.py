@@ -11,12 +11,15 @@ from ..models.errors import Invalid, unknown_name
 from ..service.logs import set_up_logging
 from ..service.settings import Settings
 
+_OTHER_VARIABLES = ["QLOOP_ADMIN_KEY", "QLOOP_KEY", "QLOOP_URL"]
+_SHORTEST_KEY = 16
+
 
 def _setting(name: str, description: str, **options: Any) -> Callable[[Any], Any]:
     """An option that takes its default from `Settings`, and can be given in the environment."""
     return click.option(
         f"--{name.replace('_', '-')}",
-        default=getattr(Settings, name),
+        default="" if name == "origins" else getattr(Settings, name),
         envvar=f"QLOOP_{name.upper()}",
         show_default=True,
         show_envvar=True,
@@ -25,7 +28,14 @@ def _setting(name: str, description: str, **options: Any) -> Callable[[Any], Any
     )
 
 
+log_format_option = _setting(
+    "log_format", "How messages are written.", type=click.Choice(["text", "json"])
+)
 store_option = _setting("store", "The folder that keeps what is learned.", metavar="DIR")
+
+
+def _origins(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
+    return tuple(origin.rstrip("/").lower() for origin in text.replace(",", " ").split())
 
 
 def retention_options(command: Any) -> Any:
@@ -53,6 +63,19 @@ def retention_options(command: Any) -> Any:
 )
 @_setting("max_states", "How many states a table may grow to.", type=click.IntRange(1))
 @retention_options
+@_setting(
+    "origins",
+    "Web pages that may call, such as https://game.example, with commas between.",
+    type=str,
+    callback=_origins,
+)
+@_setting(
+    "rate_limit",
+    "Requests or transitions a second from one sender; 0 limits only players.",
+    type=click.FloatRange(0),
+)
+@log_format_option
+@_setting("log_requests", "Log a line for every HTTP request.", is_flag=True)
 def serve(**options: Any) -> None:
     """Serve policies, and learn from the transitions that are sent back.
 
@@ -60,14 +83,13 @@ def serve(**options: Any) -> None:
     """
     from ..service import supervisor
 
-    _refuse_unknown_variables()
-    set_up_logging()
-    supervisor.serve(Settings(**options))
+    supervisor.serve(_settings(options))
 
 
 @click.command()
 @store_option
 @retention_options
+@log_format_option
 def learn(**options: Any) -> None:
     """Run the learner alone, for an app that another WSGI server is serving."""
     import signal
@@ -75,14 +97,18 @@ def learn(**options: Any) -> None:
     from ..service.learner.files import Watcher
     from ..service.learner.process import run_learner
 
-    _refuse_unknown_variables()
-    set_up_logging()
     signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
-    run_learner(Settings(**options), Watcher(()))
+    run_learner(_settings(options), Watcher(()))
 
 
-def _refuse_unknown_variables() -> None:
-    known = [str(parameter.envvar) for parameter in serve.params] + ["QLOOP_URL"]
+def _settings(options: dict[str, Any]) -> Settings:
+    known = [str(parameter.envvar) for parameter in serve.params] + _OTHER_VARIABLES
     for variable in os.environ:
         if variable.startswith("QLOOP_") and variable not in known:
             raise Invalid(unknown_name("setting", variable, known))
+    # Only in the environment: other users can read a command line.
+    settings = Settings(**options, admin_key=os.environ.get("QLOOP_ADMIN_KEY", "").strip())
+    if 0 < len(settings.admin_key) < _SHORTEST_KEY:
+        raise Invalid(f"a key needs {_SHORTEST_KEY} characters or more", "QLOOP_ADMIN_KEY")
+    set_up_logging(settings)
+    return settings

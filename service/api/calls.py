@@ -5,39 +5,57 @@ from collections.abc import Mapping
 import msgspec
 
 from ...models.errors import Invalid, shown
+from .access import Grant
 from .fields import label
 from .replies import NDJSON
 
 _STREAM_TYPES = (NDJSON, "application/ndjson", "application/jsonl", "application/x-jsonlines")
 
 
+class Head(msgspec.Struct, frozen=True):
+    """A request before its body, as any door can give it. Header names are in lower case."""
+
+    method: str
+    path: str
+    query: Mapping[str, str]
+    headers: Mapping[str, str]
+    peer: str
+    http_version: str
+
+    def is_stream(self) -> bool:
+        return (
+            self.headers.get("content-type", "").partition(";")[0].strip().lower() in _STREAM_TYPES
+        )
+
+    def wants_running_totals(self) -> bool:
+        return NDJSON in self.headers.get("accept", "").lower()
+
+    def secret(self) -> str:
+        scheme, _, secret = self.headers.get("authorization", "").partition(" ")
+        return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 class Call(msgspec.Struct, frozen=True, gc=False):
     policy: str
-    sender: str = ""
+    grant: Grant
+    sender: str
     # "stored" or "applied"; None leaves it to the operation.
-    wait: str | None = None
-    idempotency_key: str | None = None
+    wait: str | None
+    idempotency_key: str | None
 
 
-def read_call(policy: str, query: Mapping[str, str], headers: Mapping[str, str]) -> Call:
-    """`headers` has lower-case names, or ignores case."""
-    wait = query.get("wait") or None
+def read_call(policy: str, head: Head, grant: Grant) -> Call:
+    wait = head.query.get("wait") or None
     if wait not in (None, "stored", "applied"):
         raise Invalid(f"expected stored or applied, got {shown(wait)}", "wait")
-    key, sender = _header(headers, "Idempotency-Key"), _header(headers, "Qloop-Sender")
-    return Call(policy, sender, wait, key or None)
+    # A backend may say which of its players a message is from. A player may not.
+    named = _header(head, "Qloop-Sender") if grant.expires is None else ""
+    sender = "/".join(filter(None, (grant.sender, named)))
+    return Call(policy, grant, sender, wait, _header(head, "Idempotency-Key") or None)
 
 
-def _header(headers: Mapping[str, str], name: str) -> str:
+def _header(head: Head, name: str) -> str:
     try:
-        return label(headers.get(name.lower(), "").strip('"'))
+        return label(head.headers.get(name.lower(), "").strip('"'))
     except Invalid as error:
         raise error.within(name) from None
-
-
-def is_stream(headers: Mapping[str, str]) -> bool:
-    return headers.get("content-type", "").partition(";")[0].strip().lower() in _STREAM_TYPES
-
-
-def wants_running_totals(headers: Mapping[str, str]) -> bool:
-    return NDJSON in headers.get("accept", "").lower()

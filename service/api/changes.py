@@ -36,6 +36,17 @@ class RebuildSchema(Schema):
     without = fields.String(required=True, metadata={"description": "The sender to leave out."})
 
 
+class TokenSchema(Schema):
+    player = fields.String(
+        required=True,
+        validate=validate.Regexp(r"[^\x00]{1,200}\Z", error="expected 1 to 200 characters"),
+        metadata={"description": "Your own id for the player, whose sender is `player/ID`."},
+    )
+    role = fields.String(load_default="learn", validate=validate.OneOf(["act", "learn"]))
+    policies = fields.List(fields.String(), metadata={"description": "By default, the key's."})
+    seconds = whole("How long it lasts.", 30 * 86_400, load_default=3600)
+
+
 def load(schema: Schema, message: Any) -> dict[str, Any]:
     """`schema.load`, with qloop's errors and its reading of unset fields."""
     if type(message) is not dict:

@@ -91,5 +91,10 @@ class PoliciesSchema(Schema):
     policies = fields.List(fields.Nested(PolicySchema), required=True)
 
 
+class MintedSchema(Schema):
+    token = fields.String(required=True)
+    expires = fields.Float(**_about("In seconds since 1970.", required=True))
+
+
 class HealthSchema(Schema):
     status = fields.String(required=True)

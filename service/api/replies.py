@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ...models.errors import Invalid
+from ...models.errors import Invalid, shown
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +35,10 @@ class Problem(Exception):
         self.extra = extra
 
 
+def no_policy(name: str) -> Problem:
+    return Problem(404, f"there is no policy named {shown(name)}")
+
+
 def problem_reply(error: Exception) -> Reply:
     """The one place where an error becomes a reply."""
     if isinstance(error, Invalid):
@@ -45,4 +49,5 @@ def problem_reply(error: Exception) -> Reply:
     title = HTTPStatus(error.status).phrase
     body = {"type": "about:blank", "title": title, "status": error.status, "detail": str(error)}
     headers = [("Retry-After", "1")] if error.status in (429, 503) else []
+    headers += [("WWW-Authenticate", "Bearer")] * (error.status == 401)
     return Reply(body | error.extra, error.status, headers)

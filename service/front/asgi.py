@@ -1,4 +1,4 @@
-"""The ASGI application: streams and WebSockets stay on the loop, and the rest goes to Flask."""
+"""The ASGI application: streams and small hot requests stay here, and the rest goes to Flask."""
 
 import asyncio
 import logging
@@ -11,7 +11,6 @@ from a2wsgi import WSGIMiddleware
 from ...models.errors import Invalid
 from ..api import limits
 from ..api.bodies import too_large
-from ..api.calls import is_stream
 from ..api.replies import Problem, problem_reply
 from ..app import create_app
 from ..operations import OPERATIONS, answer
@@ -20,9 +19,8 @@ from ..settings import Settings
 from ..store.database import Unavailable
 from .connection import Connection, Disconnected
 from .ndjson import serve_stream
-from .requests import QUIET_SECONDS, SMALL_BYTES, route
+from .requests import QUIET_SECONDS, SMALL_BYTES
 from .turns import Turns
-from .websocket import serve_websocket
 
 logger = logging.getLogger(__name__)
 
@@ -42,32 +40,20 @@ class Front:
         if scope["type"] == "lifespan":
             await self._live(scope, receive, send)
             return
-        connection = Connection(scope, receive, send)
-        policy, last_part = route(scope["path"])
+        connection = Connection(self.worker, scope, receive, send)
+        operation = connection.last_part if scope["method"] == "POST" else ""
         try:
-            if scope["type"] == "websocket":
-                if last_part != "stream":
-                    raise Problem(404, "the WebSocket is at /v1/policies/{name}/stream")
-                await serve_websocket(self.worker, self.turns, connection, policy)
-            elif (scope["method"], last_part) == ("POST", "transitions") and is_stream(
-                connection.headers
-            ):
-                await serve_stream(self.worker, self.turns, connection, policy, self.closing)
-            else:
-                limit = limits.UPLOAD_BYTES if last_part == "versions" else limits.BODY_BYTES
-                async with self._whole_body(connection, limit) as body:
-                    if (
-                        scope["method"] == "POST"
-                        and last_part in OPERATIONS
-                        and len(body) <= SMALL_BYTES
-                    ):
-                        # On the loop, so that requests that wait cannot use up Flask's threads.
-                        asked = answer(
-                            self.worker, OPERATIONS[last_part], connection.call(policy), body
-                        )
-                        await connection.reply(await self.turns.future(asked))
-                    else:
-                        await self._to_flask(connection, body)
+            if operation == "transitions" and connection.head.is_stream():
+                await serve_stream(self.worker, self.turns, connection, self.closing)
+                return
+            limit = limits.UPLOAD_BYTES if operation == "versions" else limits.BODY_BYTES
+            async with self._whole_body(connection, limit) as body:
+                if operation in OPERATIONS and len(body) <= SMALL_BYTES:
+                    # On the loop, so that requests that wait cannot use up Flask's threads.
+                    asked = answer(self.worker, operation, connection.call(), body)
+                    await connection.reply(await self.turns.future(asked))
+                else:
+                    await self._to_flask(connection, body)
         except Disconnected:
             pass
         except Exception as error:
@@ -89,7 +75,7 @@ class Front:
     @asynccontextmanager
     async def _whole_body(self, connection: Connection, limit: int) -> AsyncIterator[bytes]:
         """Read on the loop, so that a slow client never holds a thread."""
-        if int(connection.headers.get("content-length", 0)) > limit:
+        if int(connection.head.headers.get("content-length", 0)) > limit:
             raise too_large("body", limit)
         chunks, size, counted, more = [], 0, 0, True
         try:
@@ -103,6 +89,7 @@ class Front:
                 if (size := size + len(chunk)) > limit:
                     raise too_large("body", limit)
                 if size > SMALL_BYTES:
+                    connection.call()  # strangers get no more memory than this
                     self._buffered, counted = self._buffered + size - counted, size
                     if self._buffered > limits.BUFFERED_BYTES:
                         raise Problem(429, "too many large bodies are arriving at once")

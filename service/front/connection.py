@@ -1,13 +1,16 @@
 """One ASGI request."""
 
 import asyncio
+from time import perf_counter
 from typing import Any
 
 import orjson
 
 from ..api.calls import Call
 from ..api.replies import Reply
-from .requests import call_of, header_map
+from ..operations import OPERATIONS
+from ..serving.worker import Worker
+from .requests import head_of, route
 
 
 class Disconnected(Exception):
@@ -15,41 +18,46 @@ class Disconnected(Exception):
 
 
 class Connection:
-    def __init__(self, scope: Any, receive: Any, send: Any) -> None:
-        self.scope, self.receive, self.send = scope, receive, send
-        self.headers = header_map(scope["headers"])
+    def __init__(self, worker: Worker, scope: Any, receive: Any, send: Any) -> None:
+        self.scope, self.send = scope, send
+        parts = ("method", "path", "query_string", "headers", "client", "http_version")
+        self.head = head_of(*map(scope.get, parts))
+        self.policy, self.last_part = route(self.head.path)
+        self._worker, self._receive = worker, receive
+        self._call: Call | None = None
         self._next: asyncio.Task[Any] | None = None
+        self._heard = perf_counter()
 
-    def call(self, policy: str) -> Call:
-        return call_of(policy, self.scope["query_string"], self.headers)
+    def call(self) -> Call:
+        self._call = self._call or self._worker.gate.call(self.policy, self.head)
+        return self._call
 
     async def ask_for_body(self) -> None:
         """Starts the next `read` without waiting for it."""
-        self._next = asyncio.create_task(self.receive())
+        self._next = asyncio.create_task(self._receive())
         await asyncio.sleep(0)
 
     async def read(self) -> tuple[bytes, bool]:
         """The next part of the body, and whether more is to come."""
         asked, self._next = self._next, None
-        event = await (asked or self.receive())
+        event = await (asked or self._receive())
         if event["type"] != "http.request":
             raise Disconnected
+        self._heard = perf_counter()
         return event["body"], event["more_body"]
 
     async def reply(self, reply: Reply) -> None:
-        """A whole reply; to a WebSocket, in place of accepting it."""
         body = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
         await self.begin(reply, reply.content_type, ("content-length", str(len(body))))
         await self.write(body, more=False)
 
     async def begin(self, reply: Reply, content_type: str, *more: tuple[str, str]) -> None:
+        worker, counted = self._worker, self.last_part if self.last_part in OPERATIONS else "other"
+        worker.counters.count(counted, reply.status, perf_counter() - self._heard)
         named = [("content-type", content_type), *reply.headers, *more]
+        named += worker.report(self.head, self._call, reply)
         headers = [(name.encode(), value.encode("latin-1")) for name, value in named]
-        await self._respond("start", status=reply.status, headers=headers)
+        await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
 
     async def write(self, body: bytes, more: bool = True) -> None:
-        await self._respond("body", body=body, more_body=more)
-
-    async def _respond(self, part: str, **event: Any) -> None:
-        prefix = "websocket." if self.scope["type"] == "websocket" else ""
-        await self.send({"type": f"{prefix}http.response.{part}", **event})
+        await self.send({"type": "http.response.body", "body": body, "more_body": more})

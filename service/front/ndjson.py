@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import orjson
 
-from ..api.calls import wants_running_totals
 from ..api.replies import NDJSON, Problem, Reply
-from ..operations.stream import Stream, summary
+from ..operations.stream import Stream, open_stream, summary
 from ..serving.worker import Worker
 from .connection import Connection
 from .turns import Turns
@@ -17,12 +16,10 @@ _SLICE_BYTES = 2**17
 
 
 async def serve_stream(
-    worker: Worker, turns: Turns, connection: Connection, policy: str, closing: asyncio.Event
+    worker: Worker, turns: Turns, connection: Connection, closing: asyncio.Event
 ) -> None:
-    stream = Stream(
-        worker, await turns.future(worker.policies.find(policy)), connection.call(policy)
-    )
-    if not wants_running_totals(connection.headers):
+    stream = await turns.future(open_stream(worker, connection.call()))
+    if not connection.head.wants_running_totals():
         try:
             await _consume(stream, turns, connection, closing, lambda: None)
             reply = summary(await turns.future(stream.report()))

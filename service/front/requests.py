@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import parse_qsl
 
-from ..api.calls import Call, read_call
+from ..api.calls import Head
 
 _ROUTE = re.compile(r"/v1/policies/([^/]+)/([a-z]+)/?")
 
@@ -20,11 +21,16 @@ def route(path: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else ("", "")
 
 
-def header_map(headers: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    return {
+def head_of(
+    method: str,
+    path: str,
+    query: bytes,
+    headers: Iterable[tuple[bytes, bytes]],
+    client: Any,
+    version: str,
+) -> Head:
+    named = {
         name.decode("latin-1").lower(): value.decode("latin-1").strip() for name, value in headers
     }
-
-
-def call_of(policy: str, query: bytes, headers: dict[str, str]) -> Call:
-    return read_call(policy, dict(parse_qsl(query.decode("latin-1"))), headers)
+    arguments = dict(parse_qsl(query.decode("latin-1"))) if query else {}
+    return Head(method, path, arguments, named, client[0] if client else "", version)

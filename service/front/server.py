@@ -6,20 +6,16 @@ from typing import Any
 
 import uvicorn
 
-from ..api import limits
 from ..settings import Settings
 from .asgi import Front
 from .requests import QUIET_SECONDS
 from .shortcut import Shortcut
-from .websocket import Socket
 
 GRACE_SECONDS = 6
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "http": Shortcut,
-    "ws": Socket,
-    "ws_max_size": limits.LINE_BYTES,
-    "ws_per_message_deflate": False,
+    "ws": "none",
     "lifespan": "on",
     "access_log": False,
     "log_config": None,

@@ -5,41 +5,57 @@ class had never seen it, and reaches `asgi.Front`.
 """
 
 import asyncio
+from collections.abc import Iterable
 from http import HTTPStatus
+from time import perf_counter
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote
 
+import msgspec
 import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from ..api.calls import Call, is_stream
-from ..api.replies import Reply, problem_reply
-from ..operations import OPERATIONS, Operation, answer
+from ..api.calls import Call, Head
+from ..api.replies import Problem, Reply, problem_reply
+from ..operations import OPERATIONS, admit_socket, answer
 from .asgi import Front
-from .requests import QUIET_SECONDS, SMALL_BYTES, call_of, header_map, route
+from .conversation import Conversation
+from .requests import QUIET_SECONDS, SMALL_BYTES, head_of, route
+from .websocket import Socket
 
 _HEAD_BYTES = 2**16
-_OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b\n"
 # Stands in for a reply that is still due, so that uvicorn queues the next request behind it.
 _REPLY_DUE: Any = SimpleNamespace(response_complete=False)
+
+
+class _Asked(msgspec.Struct, frozen=True):
+    """All that follows from a request's head. A client's next head is usually the same."""
+
+    head: Head
+    operation: str
+    call: Call
+    # The usual reply, with places for its length and its body.
+    template: bytes
+    continues: bool
 
 
 class Shortcut(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._front: Front = self.app_state["front"]
-        self._url = b""
-        self._headers: list[tuple[bytes, bytes]] = []
+        self._worker = self._front.worker
+        # The URL's pieces, and then the headers other than Content-Length.
+        self._head: list[Any] = []
         self._length = b""
         self._head_bytes: int | None = None
-        # The last request's head, and what it was found to ask for.
-        self._last_head: tuple[bytes, list[tuple[bytes, bytes]]] | None = None
-        self._last_asked: tuple[Operation, Call] | None = None
-        self._continues = False
+        self._last_head: list[Any] = []
+        self._last_asked: _Asked | None = None
         # The body so far, while a request that is answered here is being read.
         self._body: bytes | None = None
-        self._reply_due = False
+        # The request whose reply is due, and when its body was complete.
+        self._due: _Asked | None = None
+        self._came = 0.0
         self._keep_alive = True
         self._active = False
         self._watch = self.loop.call_later(QUIET_SECONDS, self._close_if_quiet)
@@ -49,7 +65,7 @@ class Shortcut(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        HttpToolsProtocol.data_received(self, data)
         if self._head_bytes is not None:
             # Counted from the second packet on, as the first may have carried an earlier body.
             self._head_bytes += len(data) if self._head_bytes else 1
@@ -57,35 +73,33 @@ class Shortcut(HttpToolsProtocol):
                 self.send_400_response("The request's headers are too large.")
 
     def on_message_begin(self) -> None:
-        self._head_bytes = 0
-        self._url, self._headers, self._length = b"", [], b""
+        self._head, self._length, self._head_bytes = [b""], b"", 0
 
     def on_url(self, url: bytes) -> None:
-        self._url += url
+        self._head[0] += url
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(name) == 14 and name.lower() == b"content-length":
             self._length = value
-        else:
-            self._headers.append((name, value))
+        elif self._head_bytes is not None:  # and not a chunked body's trailer
+            self._head.append((name, value))
 
     def on_headers_complete(self) -> None:
-        self._active, self._head_bytes = True, None
-        if (self._url, self._headers) != self._last_head:
-            self._last_head = (self._url, self._headers)
-            self._last_asked = self._asked()
+        self._active, self._head_bytes, parser = True, None, self.parser
+        if parser.get_method() != b"POST" or not parser.should_keep_alive():
+            self._hand_over()
+            return
+        if self._head != self._last_head or self._last_asked is None:
+            self._last_head, self._last_asked = self._head, self._asked()
         if (
             self._last_asked
             and self._length
             and int(self._length) <= SMALL_BYTES
-            and self.parser.get_method() == b"POST"
-            and self.parser.get_http_version() == "1.1"
-            and not (self._reply_due or self.flow.write_paused)
+            and not (self._due or self.flow.write_paused)
             and (self.cycle is None or self.cycle.response_complete)
         ):
             self._body = b""
-            self._keep_alive &= self.parser.should_keep_alive()
-            if self._continues:
+            if self._last_asked.continues:
                 self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         else:
             self._hand_over()
@@ -97,38 +111,76 @@ class Shortcut(HttpToolsProtocol):
             self._body += body
 
     def on_message_complete(self) -> None:
-        if self._body is None or self._last_asked is None:
+        body, asked = self._body, self._last_asked
+        if body is None or asked is None:
             super().on_message_complete()
             return
-        body, self._body, self._reply_due = self._body, None, True
-        front = self._front
-        front.turns.start(answer(front.worker, *self._last_asked, body), self._reply)
+        self._body, self._due, self._came = None, asked, perf_counter()
+        self._front.turns.start(
+            answer(self._worker, asked.operation, asked.call, body), self._reply
+        )
 
     def shutdown(self) -> None:
         self._front.closing.set()
-        if self._reply_due or self._body is not None:
+        if self._due or self._body is not None:
             self._keep_alive = False
         else:
             super().shutdown()
 
-    def _asked(self) -> tuple[Operation, Call] | None:
-        path, _, query = self._url.partition(b"?")
-        policy, last_part = route(unquote(path))
-        headers = header_map(self._headers)
-        if last_part not in OPERATIONS or "upgrade" in headers or is_stream(headers):
+    def handle_websocket_upgrade(self) -> None:
+        head, front = self._parsed_head(), self._front
+        policy, last_part = route(head.path)
+
+        def admitted(trusted: bool | Exception) -> None:
+            if isinstance(trusted, Exception):
+                self._keep_alive = False
+                self._write(head, None, problem_reply(trusted))
+                self.transport.close()
+            elif not self.transport.is_closing():
+                self.connections.discard(self)
+                self._watch.cancel()
+                self._unset_keepalive_if_required()
+                Socket(
+                    lambda line: Conversation(front.worker, front.turns, head, policy, line),
+                    self.connections,
+                    trusted,
+                ).take_over(self.transport, head)
+
+        if last_part == "stream":
+            front.turns.start(admit_socket(front.worker, policy, head), admitted)
+        else:
+            admitted(Problem(404, "the WebSocket is at /v1/policies/{name}/stream"))
+
+    def _should_upgrade_to_ws(self) -> bool:
+        return True
+
+    def _parsed_head(self) -> Head:
+        path, _, query = self._head[0].partition(b"?")
+        method, version = self.parser.get_method().decode(), self.parser.get_http_version()
+        return head_of(method, unquote(path), query, self._head[1:], self.client, version)
+
+    def _asked(self) -> _Asked | None:
+        head = self._parsed_head()
+        policy, operation = route(head.path)
+        plain = (
+            head.http_version == "1.1" and "upgrade" not in head.headers and not head.is_stream()
+        )
+        if operation not in OPERATIONS or not plain or self._worker.settings.log_requests:
             return None
-        self._continues = headers.get("expect", "").lower() == "100-continue"
         try:
-            return OPERATIONS[last_part], call_of(policy, query, headers)
+            call = self._worker.gate.call(policy, head)
         except Exception:
             return None  # `Front` will meet the same error, and reply with it.
+        usual = _head_text(Reply({}), self._worker.cors(head)).replace(b"%", b"%%")
+        continues = head.headers.get("expect", "").lower() == "100-continue"
+        return _Asked(head, operation, call, usual + b"content-length: %d\r\n\r\n%b\n", continues)
 
     def _hand_over(self) -> None:
-        if self._reply_due and not self.pipeline:
+        if self._due and not self.pipeline:
             self.cycle = _REPLY_DUE
         super().on_message_begin()
-        super().on_url(self._url)
-        for name, value in self._headers:
+        super().on_url(self._head[0])
+        for name, value in self._head[1:]:
             super().on_header(name, value)
         if self._length:
             super().on_header(b"content-length", self._length)
@@ -138,40 +190,40 @@ class Shortcut(HttpToolsProtocol):
             if self.cycle is _REPLY_DUE:
                 self.cycle = None  # type: ignore[assignment]
 
-    def _reply(self, result: Reply | Exception) -> None:
-        self._reply_due = False
+    def _reply(self, result: Any) -> None:
+        asked, self._due = self._due, None
+        assert asked
+        reply = result if type(result) is Reply else problem_reply(result)
         if self.transport.is_closing():
             return
-        reply = result if type(result) is Reply else problem_reply(result)  # type: ignore[arg-type]
-        body = orjson.dumps(reply.body)
-        if reply.status == 200 and self._keep_alive and not reply.headers:
-            self.transport.write(_OK % (len(body) + 1, body))
+        if reply.status == 200 and self._keep_alive:
+            body = orjson.dumps(reply.body)
+            self.transport.write(asked.template % (len(body) + 1, body))
         else:
-            self.transport.write(self._head(reply, len(body) + 1) + body + b"\n")
+            self._last_asked = None  # the keys may have changed
+            self._write(asked.head, asked.call, reply)
+        self._worker.counters.count(asked.operation, reply.status, perf_counter() - self._came)
         if not self._keep_alive:
             self.transport.close()
         elif self.pipeline:
             self.on_response_complete()
 
-    def _head(self, reply: Reply, length: int) -> bytes:
-        lines = [
-            f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}",
-            f"content-type: {reply.content_type}",
-            f"content-length: {length}",
-            *(f"{name}: {value}" for name, value in reply.headers),
-            *([] if self._keep_alive else ["connection: close"]),
-        ]
-        return "\r\n".join([*lines, "\r\n"]).encode("latin-1")
+    def _write(self, head: Head, call: Call | None, reply: Reply) -> None:
+        body = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
+        headers = [*self._worker.report(head, call, reply), ("content-length", str(len(body)))]
+        if not self._keep_alive:
+            headers.append(("connection", "close"))
+        self.transport.write(_head_text(reply, headers) + b"\r\n" + body)
 
     def _close_if_quiet(self) -> None:
-        if self.transport.get_protocol() is not self:
-            return  # a WebSocket has taken over
-        if (
-            self._active
-            or self._reply_due
-            or not (self.cycle is None or self.cycle.response_complete)
-        ):
+        if self._active or self._due or not (self.cycle is None or self.cycle.response_complete):
             self._active = False
             self._watch = self.loop.call_later(QUIET_SECONDS, self._close_if_quiet)
         else:
             self.transport.abort()
+
+
+def _head_text(reply: Reply, more: Iterable[tuple[str, str]]) -> bytes:
+    headers = [("content-type", reply.content_type), *reply.headers, *more]
+    status = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
+    return "".join([status, *(f"{name}: {value}\r\n" for name, value in headers)]).encode("latin-1")

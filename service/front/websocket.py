@@ -1,146 +1,111 @@
-"""The WebSocket: messages are worked on together, and answered in the order they came."""
+"""The WebSocket's frames, which picows parses, on a connection that uvicorn accepted."""
 
-from collections import deque
-from functools import partial
+import asyncio
+import logging
+from collections.abc import Callable
 from typing import Any
 
-import msgspec
-import orjson
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+import picows
+from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
 
-from ..api.calls import Call
-from ..api.replies import Reply, problem_reply
-from ..operations import answer_message
-from ..serving.policies import Served
-from ..serving.worker import Worker
-from .connection import Connection
-from .turns import Turns
+from ..api import limits
+from ..api.calls import Head
+from .conversation import Conversation, Line
 
-# How much may be unanswered before reading stops. A message counts for one, plus one a kilobyte.
-_WINDOW = 4096
+_HANDSHAKE_HEADERS = ("upgrade", "connection", "sec-websocket-key", "sec-websocket-version")
+# How long a client that must bring a key has to do so, and one that is told to close has to agree.
+_INTRODUCTION_SECONDS, _CLOSE_SECONDS = 10, 1
+_PING_SECONDS = 30
+_DATA = (WSMsgType.TEXT, WSMsgType.BINARY, WSMsgType.CONTINUATION)
 
 
-class Conversation:
-    """One connection's messages and replies."""
-
-    def __init__(self, worker: Worker, turns: Turns, call: Call, socket: "Socket") -> None:
-        self._worker, self._turns, self._socket = worker, turns, socket
-        self._call = msgspec.structs.replace(call, wait=call.wait or "stored", idempotency_key=None)
-        self._waiting: deque[bytes] = deque()
-        # For each message begun, in order: its weight, and its reply once there is one.
-        self._begun: deque[list[Any]] = deque()
-        self._weight = 0
-        self._finding = self._advancing = self._closing = False
-
-    def received(self, message: bytes) -> None:
-        if not self._closing:
-            self._waiting.append(message)
-            self.advance()
-
-    def finish(self) -> None:
-        """Answers what has been begun, and closes."""
-        self._closing = True
-        self._waiting.clear()
-        self.advance()
-
-    def advance(self) -> None:
-        """Sends the replies that are due, and begins the messages that there is room for."""
-        if self._advancing:
-            return
-        self._advancing = True
-        begun, waiting, socket = self._begun, self._waiting, self._socket
-        while True:
-            while begun and begun[0][1] is not None:
-                weight, reply = begun.popleft()
-                self._weight -= weight
-                socket.send_text(orjson.dumps(reply.body))
-            full = begun if self._call.wait == "applied" else self._weight >= _WINDOW
-            if not waiting or full or self._finding or socket.backed_up:
-                break
-            if served := self._worker.policies.at_hand(self._call.policy):
-                self._begin(served)
-            else:
-                # No later message is begun meanwhile, so that they reach the log in order.
-                self._finding = True
-                self._turns.start(self._worker.policies.find(self._call.policy), self._found)
-        self._advancing = False
-        if self._closing and not begun:
-            socket.close_going_away()
-        else:
-            socket.set_reading(not waiting)
-
-    def _found(self, served: Served | Exception) -> None:
-        self._finding = False
-        if self._waiting:
-            self._begin(served)
-        self.advance()
-
-    def _begin(self, served: Served | Exception) -> None:
-        message = self._waiting.popleft()
-        place: list[Any] = [1 + len(message) // 1024, None]
-        self._begun.append(place)
-        self._weight += place[0]
-        if isinstance(served, Exception):
-            self._done(place, served)
-        else:
-            operation = answer_message(self._worker, served, self._call, message)
-            self._turns.start(operation, partial(self._done, place))
-
-    def _done(self, place: list[Any], result: Reply | Exception) -> None:
-        place[1] = problem_reply(result) if isinstance(result, Exception) else result
-        self.advance()
-
-
-class Socket(WebSocketsSansIOProtocol):
-    """uvicorn's WebSocket, with its messages going to a conversation rather than through ASGI."""
-
-    conversation: Conversation | None = None
+class Socket(picows.WSListener):
     backed_up = False
 
-    def handle_connect(self, event: Any) -> None:
-        self.app_state = {**self.app_state, "socket": self}
-        super().handle_connect(event)
+    def __init__(
+        self, converse: Callable[[Line], Conversation], connections: set[Any], trusted: bool
+    ) -> None:
+        """`connections` are those that the server shuts down, and waits for, when it stops."""
+        self._conversation, self._connections, self._trusted = converse(self), connections, trusted
+        self._fragments = bytearray()
 
-    def send_receive_event_to_app(self) -> None:
-        message, self.frames = b"".join(self.frames), []
-        if self.conversation:
-            self.conversation.received(message)
+    def take_over(self, transport: asyncio.Transport, head: Head) -> None:
+        protocol = picows.picows.WSProtocol(  # type: ignore[attr-defined]
+            host_port=None,
+            ws_path=None,
+            is_client_side=False,
+            ws_listener_factory=lambda _request: self,
+            logger=logging.getLogger("picows"),
+            disconnect_on_exception=True,
+            websocket_handshake_timeout=5,
+            enable_auto_ping=True,
+            auto_ping_idle_timeout=_PING_SECONDS,
+            auto_ping_reply_timeout=_PING_SECONDS,
+            auto_ping_strategy=picows.WSAutoPingStrategy.PING_WHEN_IDLE,
+            enable_auto_pong=True,
+            max_frame_size=limits.LINE_BYTES,
+            extra_headers=None,
+            read_buffer_init_size=4096,
+        )
+        transport.set_protocol(protocol)
+        protocol.connection_made(transport)
+        lines = [f"{name}: {head.headers.get(name, '')[:200]}\r\n" for name in _HANDSHAKE_HEADERS]
+        request = f"GET / HTTP/1.1\r\n{''.join(lines)}\r\n".encode("latin-1")
+        protocol.get_buffer(-1)[: len(request)] = request
+        protocol.buffer_updated(len(request))
 
-    def send_text(self, text: bytes) -> None:
-        if not (self.close_sent or self.transport.is_closing() or self.conn.close_rcvd):
-            self.conn.send_text(text)
-            self.transport.write(b"".join(self.conn.data_to_send()))
+    def on_ws_connected(self, transport: WSTransport) -> None:
+        self._transport = transport
+        self._connections.add(self)
+        if not self._trusted:
+            asyncio.get_running_loop().call_later(_INTRODUCTION_SECONDS, self._close_if_unknown)
 
-    def set_reading(self, wanted: bool) -> None:
-        if wanted == self.read_paused and not self.transport.is_closing():
-            self.read_paused = not wanted
-            (self.transport.resume_reading if wanted else self.transport.pause_reading)()
+    def on_ws_disconnected(self, transport: WSTransport) -> None:
+        self._connections.discard(self)
+        self._conversation.finish()
+
+    def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
+        kind = frame.msg_type
+        if kind in _DATA:
+            if frame.fin and not self._fragments:
+                self._conversation.received(frame.get_payload_as_bytes())
+                return
+            self._fragments += frame.get_payload_as_bytes()
+            if len(self._fragments) > limits.LINE_BYTES:
+                self._fragments.clear()
+                self._conversation.finish(WSCloseCode.MESSAGE_TOO_BIG.value)
+            elif frame.fin:
+                message, self._fragments = bytes(self._fragments), bytearray()
+                self._conversation.received(message)
+        elif kind == WSMsgType.CLOSE:
+            transport.send_close(WSCloseCode.OK)
+            transport.disconnect()
 
     def pause_writing(self) -> None:
         self.backed_up = True
 
     def resume_writing(self) -> None:
         self.backed_up = False
-        if self.conversation:
-            self.conversation.advance()
+        self._conversation.advance()
 
     def shutdown(self) -> None:
-        if self.conversation:
-            self.conversation.finish()
-        else:
-            super().shutdown()
+        self._conversation.finish()
 
-    def close_going_away(self) -> None:
-        if not self.transport.is_closing():
-            super().shutdown()
+    def send(self, text: bytes) -> None:
+        self._transport.send(WSMsgType.TEXT, text)
 
+    def set_reading(self, wanted: bool) -> None:
+        transport = self._transport.underlying_transport
+        if not transport.is_closing():
+            (transport.resume_reading if wanted else transport.pause_reading)()
 
-async def serve_websocket(
-    worker: Worker, turns: Turns, connection: Connection, policy: str
-) -> None:
-    await connection.receive()
-    call, socket = connection.call(policy), connection.scope["state"]["socket"]
-    await turns.future(worker.policies.find(policy))
-    await connection.send({"type": "websocket.accept"})
-    socket.conversation = Conversation(worker, turns, call, socket)
-    await connection.receive()  # only the disconnection comes this way
+    def close(self, code: int) -> None:
+        if not (self._transport.is_close_frame_sent or self._transport.is_disconnected):
+            # Reading on until the client agrees: unread input would make closing lose the replies.
+            self.set_reading(True)
+            self._transport.send_close(WSCloseCode(code))
+            asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._transport.disconnect, False)
+
+    def _close_if_unknown(self) -> None:
+        if self._conversation.call is None:
+            self._conversation.finish(WSCloseCode.POLICY_VIOLATION.value)

@@ -17,6 +17,7 @@ from ..serving.worker import Worker
 
 
 def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
+    worker.gate.spend(call.grant, 1)
     query = served.messages.act(message)
     return Reply((yield from choice(worker, served, call, query, query.get("epsilon", 0.0))))
 
@@ -64,7 +65,8 @@ def choice(
     }
 
 
-def q(worker: Worker, served: Served, _call: Call, message: Any) -> Waits[Reply]:
+def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
+    worker.gate.spend(call.grant, 1)
     query = served.messages.q(message)
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])

@@ -7,7 +7,7 @@ from typing import Any
 from ...models.errors import shown
 from ..api.calls import Call
 from ..api.messages import Identified
-from ..api.replies import Problem, Reply
+from ..api.replies import Problem, Reply, no_policy
 from ..serving.policies import WAIT_SECONDS, Served
 from ..serving.waiting import Wait, Waits
 from ..serving.worker import Worker
@@ -18,6 +18,7 @@ from ..store.log import Behind, Gone, Submission
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     identified, batch_id = served.messages.transitions(message)
+    worker.gate.spend(call.grant, len(identified) or 1)
     if served.room:
         served.room.admit([step for step, _ in identified])
     submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
@@ -53,7 +54,7 @@ def stored(
     try:
         revision: int = yield Wait(pending, seconds)
     except Gone:
-        raise worker.policies.not_found(served.record.name) from None
+        raise no_policy(served.record.name) from None
     except Behind:
         raise Problem(429, "nothing was stored: the learner is too far behind") from None
     except Unavailable as error:

@@ -1,5 +1,6 @@
 """Listing, describing, creating and deleting policies. These block on the store."""
 
+from collections.abc import Collection
 from statistics import fmean
 from typing import Any
 
@@ -9,18 +10,22 @@ from ...models.policy import Policy, kind_of, same_spaces, spaces_text
 from ...models.spaces import Numbers
 from ..api import limits
 from ..api.blank import blank_policy
+from ..api.calls import Call
 from ..api.names import check_name
-from ..api.replies import Problem, Reply
+from ..api.replies import Problem, Reply, no_policy
 from ..api.status import serving_status
 from ..serving.worker import Worker
 from ..store import catalogue
 from ..store.catalogue import Record
 from ..store.signals import APPENDED
+from .lookup import missing
 
 
-def list_policies(worker: Worker) -> Reply:
+def list_policies(worker: Worker, scope: Collection[str] | None) -> Reply:
     with worker.store.reading() as connection:
-        records = catalogue.records(connection)
+        records = [
+            one for one in catalogue.records(connection) if scope is None or one.name in scope
+        ]
     return Reply({"policies": [described(worker, record) for record in records]})
 
 
@@ -28,12 +33,15 @@ def record_of(worker: Worker, name: str) -> Record:
     with worker.store.reading() as connection:
         record = catalogue.find(connection, name)
     if record is None:
-        raise worker.policies.not_found(name)
+        raise no_policy(name)
     return record
 
 
-def describe(worker: Worker, name: str) -> Reply:
-    return Reply(described(worker, record_of(worker, name)))
+def describe(worker: Worker, call: Call) -> Reply:
+    try:
+        return Reply(described(worker, record_of(worker, call.policy)))
+    except Problem:
+        raise missing(worker, call) from None
 
 
 def create(worker: Worker, name: str, message: Any) -> Reply:
@@ -60,7 +68,7 @@ def delete(worker: Worker, name: str) -> None:
     with worker.store.writing() as connection:
         record = catalogue.find(connection, name)
         if record is None:
-            raise worker.policies.not_found(name)
+            raise no_policy(name)
         catalogue.remove(connection, record)
     worker.policies.promise(name)
 

@@ -24,6 +24,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     epsilon = query["epsilon"] if "epsilon" in query else record.epsilon()
     body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
     if transition is None:
+        worker.gate.spend(call.grant, 1)
         return Reply(body | (yield from choice(worker, served, call, query, epsilon, begins=True)))
 
     goes_on = not (transition.terminated or transition.truncated)
@@ -34,7 +35,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
         transition.next_action = int(body["action"])
     # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
-    pending = _submit(worker, served, submission)
+    pending = _submit(worker, served, call, submission)
     failure: Exception | None = None
     try:
         if goes_on and "action" not in body:
@@ -55,12 +56,13 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     return Reply(body, 202 if "reason" in body else 200)
 
 
-def _submit(worker: Worker, served: Served, submission: Submission) -> Future[int]:
+def _submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
     try:
+        worker.gate.spend(call.grant, 1)
         if served.room:
             served.room.admit(submission.messages[0].transitions)
-    except Invalid as full:
+    except (Problem, Invalid) as refusal:
         refused: Future[int] = Future()
-        refused.set_exception(full)
+        refused.set_exception(refusal)
         return refused
     return worker.appender.submit(served.record.id, submission)

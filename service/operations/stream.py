@@ -5,16 +5,18 @@ from typing import Any
 from ...models.errors import Invalid
 from ...models.transitions import Transition
 from ..api import limits
+from ..api.access import LEARN
 from ..api.bodies import read_json, too_large
 from ..api.calls import Call
 from ..api.lines import Lines
-from ..api.replies import Problem, Reply, problem_reply
+from ..api.replies import Problem, Reply, no_policy, problem_reply
 from ..serving.policies import Served
 from ..serving.waiting import Waits, pause
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
 from .ingest import applied, as_messages, conflict, stored
+from .lookup import find
 
 # How many bad lines one report spells out. All are counted.
 MOST_ERRORS = 100
@@ -33,10 +35,10 @@ class Stream:
     def feed(self, chunk: bytes, last: bool = False) -> Waits[bool]:
         """Stores the lines that the chunk completes. Returns whether there were any."""
         lines = self._lines.feed(chunk) + (self._lines.finish() if last else [])
-        policies, record = self._worker.policies, self._served.record
-        self._served = policies.at_hand(record.name) or (yield from policies.find(record.name))
-        if self._served.record.id != record.id:
-            raise policies.not_found(record.name)
+        began_with = self._served.record.id
+        self._served = yield from find(self._worker, self._call, LEARN)
+        if self._served.record.id != began_with:
+            raise no_policy(self._call.policy)
         messages, numbers, failures = self._read(lines)
         submission = Submission(messages, whole=False)
         if messages:
@@ -49,6 +51,10 @@ class Stream:
                 name: problem[name] for name in ("status", "detail", "field") if name in problem
             }
             self._errors.append({"line": number, **about})
+            if number == min(failed):
+                self._worker.rejections.note(
+                    began_with, self._call.sender, f"line {number}: {about['detail']}"
+                )
         self._totals["line"] += len(lines)
         self._totals["accepted"] += submission.accepted
         self._totals["duplicates"] += submission.duplicates
@@ -115,10 +121,11 @@ class Stream:
         return messages, numbers, failures
 
     def _store(self, submission: Submission) -> Waits[int]:
-        """Where a post would be turned away for the learner's sake, a stream waits."""
+        """Where a post would be turned away for going too fast, a stream waits."""
         while True:
-            pending = self._worker.appender.submit(self._served.record.id, submission)
             try:
+                self._worker.gate.spend(self._call.grant, submission.transitions())
+                pending = self._worker.appender.submit(self._served.record.id, submission)
                 return (yield from stored(self._worker, self._served, submission, pending))
             except Problem as problem:
                 if problem.status != 429 or self.stopping:
@@ -133,3 +140,7 @@ def summary(report: dict[str, Any]) -> Reply:
     first = report["errors"][0]
     detail = f"{report['rejected']} rejected, the first on line {first['line']}: {first['detail']}"
     return problem_reply(Problem(422, detail, **report))
+
+
+def open_stream(worker: Worker, call: Call) -> Waits[Stream]:
+    return Stream(worker, (yield from find(worker, call, LEARN)), call)

@@ -1,14 +1,12 @@
 """Between Flask's request and response, and the operations."""
 
-from typing import Any
-
 import orjson
-from flask import Response, current_app, request
+from flask import Response, current_app, g, request
 
 from ...models.errors import Invalid, shown
 from ..api import limits
 from ..api.bodies import too_large
-from ..api.calls import Call, read_call
+from ..api.calls import Call, Head
 from ..api.replies import Reply
 from ..serving.worker import Worker
 
@@ -18,13 +16,20 @@ def worker() -> Worker:
     return current
 
 
-def headers() -> Any:
-    """The request's headers, which answer `get` in any letter case."""
-    return request.headers
+def head() -> Head:
+    if "head" not in g:
+        headers = {name.lower(): value for name, value in request.headers}
+        version = request.environ.get("SERVER_PROTOCOL", "").removeprefix("HTTP/")
+        g.head = Head(
+            request.method, request.path, request.args, headers, request.remote_addr or "", version
+        )
+    known: Head = g.head
+    return known
 
 
-def call(name: str) -> Call:
-    return read_call(name, request.args, headers())
+def call() -> Call:
+    admitted: Call = g.call
+    return admitted
 
 
 def whole_argument(name: str) -> int | None:
@@ -53,5 +58,6 @@ def body(limit: int = limits.BODY_BYTES) -> bytes:
 
 
 def respond(reply: Reply) -> Response:
+    g.reply = reply
     content = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
     return Response(content, reply.status, list(reply.headers), content_type=reply.content_type)

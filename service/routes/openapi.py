@@ -14,6 +14,7 @@ from marshmallow import Schema
 from ..api import documents
 from ..api.replies import JSON, PROBLEM_JSON, Reply
 from . import exchange
+from .guarding import allows
 
 View = TypeVar("View", bound=Callable[..., Response])
 
@@ -84,11 +85,15 @@ def _response(status: int, schema: type[Schema] | None) -> dict[str, Any]:
 
 
 @blueprint.get("/openapi.json")
+@allows(None)
 def document() -> Response:
     from apispec import APISpec
     from apispec.ext.marshmallow import MarshmallowPlugin
 
-    spec = APISpec("qloop", version("qloop"), "3.1.0", [MarshmallowPlugin()])
+    spec = APISpec(
+        "qloop", version("qloop"), "3.1.0", [MarshmallowPlugin()], security=[{}, {"key": []}]
+    )
+    spec.components.security_scheme("key", {"type": "http", "scheme": "bearer"})
     for rule in current_app.url_map.iter_rules():
         if operation := _operations.get(current_app.view_functions[rule.endpoint]):
             (method,) = set(rule.methods or ()) - {"HEAD", "OPTIONS"}

@@ -6,13 +6,14 @@ import orjson
 from flask import Blueprint, Response, request, stream_with_context
 
 from ..api import documents, schemas
-from ..api.calls import is_stream, wants_running_totals
+from ..api.access import ACT, LEARN
 from ..api.replies import NDJSON, Problem
-from ..operations import OPERATIONS, answer
+from ..operations import answer
 from ..operations.history import export_log
-from ..operations.stream import Stream, summary
+from ..operations.stream import Stream, open_stream, summary
 from ..serving.waiting import run
 from . import exchange
+from .guarding import allows
 from .openapi import IDEMPOTENCY_KEY, SINCE, WAIT, documented
 
 blueprint = Blueprint("playing", __name__, url_prefix="/v1/policies/<name>")
@@ -20,26 +21,29 @@ blueprint = Blueprint("playing", __name__, url_prefix="/v1/policies/<name>")
 _CHUNK_BYTES = 2**16
 
 
-def _answer(operation: str, name: str) -> Response:
-    worker, call = exchange.worker(), exchange.call(name)
-    return exchange.respond(run(answer(worker, OPERATIONS[operation], call, exchange.body())))
+def _answer(operation: str) -> Response:
+    worker, call = exchange.worker(), exchange.call()
+    return exchange.respond(run(answer(worker, operation, call, exchange.body())))
 
 
 @blueprint.post("/act")
+@allows(ACT)
 @documented([schemas.ActSchema], {200: documents.ChoiceSchema})
 def act(name: str) -> Response:
     """Choose an action"""
-    return _answer("act", name)
+    return _answer("act")
 
 
 @blueprint.post("/q")
+@allows(ACT)
 @documented([schemas.QuerySchema], {200: documents.ValuesSchema})
 def q(name: str) -> Response:
     """Get the value of each action"""
-    return _answer("q", name)
+    return _answer("q")
 
 
 @blueprint.post("/step")
+@allows(LEARN)
 @documented(
     [schemas.BeginSchema, schemas.StepSchema],
     {200: documents.NextActionSchema, 202: documents.NextActionSchema},
@@ -47,10 +51,11 @@ def q(name: str) -> Response:
 )
 def step(name: str) -> Response:
     """Begin an episode, or report a transition, and get the next action"""
-    return _answer("step", name)
+    return _answer("step")
 
 
 @blueprint.post("/transitions")
+@allows(LEARN)
 @documented(
     [schemas.TransitionSchema, schemas.BatchSchema, list],
     {200: documents.ReceiptSchema, 202: documents.ReceiptSchema},
@@ -62,11 +67,10 @@ def transitions(name: str) -> Response:
     As `application/x-ndjson`, the body is any number of such messages, one a line. With that type
     in `Accept` too, running totals come back while the request is still open.
     """
-    if not is_stream(exchange.headers()):
-        return _answer("transitions", name)
-    worker = exchange.worker()
-    stream = Stream(worker, run(worker.policies.find(name)), exchange.call(name))
-    if wants_running_totals(exchange.headers()):
+    if not exchange.head().is_stream():
+        return _answer("transitions")
+    stream = run(open_stream(exchange.worker(), exchange.call()))
+    if exchange.head().wants_running_totals():
         return Response(stream_with_context(_running_totals(stream)), content_type=NDJSON)
     try:
         while chunk := request.stream.read(_CHUNK_BYTES):
@@ -104,6 +108,7 @@ def log(name: str) -> Response:
 
 
 @blueprint.get("/stream")
+@allows(ACT)
 @documented([], {101: None}, [WAIT])
 def stream(name: str) -> Response:
     """Open a WebSocket

@@ -3,28 +3,33 @@
 from flask import Blueprint, Response
 
 from ..api import documents
+from ..api.access import ADMIN
 from ..api.blank import BlankSchema
 from ..api.bodies import read_json
 from ..api.changes import PatchSchema
 from ..operations import policies, versions
 from . import exchange
+from .guarding import allows
 from .openapi import documented
 
 blueprint = Blueprint("policies", __name__, url_prefix="/v1/policies")
 
 
 @blueprint.get("")
+@allows(ADMIN, any_scope=True)
 @documented([], {200: documents.PoliciesSchema})
 def list_policies() -> Response:
     """List the policies"""
-    return exchange.respond(policies.list_policies(exchange.worker()))
+    return exchange.respond(
+        policies.list_policies(exchange.worker(), exchange.call().grant.policies)
+    )
 
 
 @blueprint.get("/<name>")
 @documented([], {200: documents.PolicySchema})
 def describe(name: str) -> Response:
     """Describe a policy"""
-    return exchange.respond(policies.describe(exchange.worker(), name))
+    return exchange.respond(policies.describe(exchange.worker(), exchange.call()))
 
 
 @blueprint.put("/<name>")

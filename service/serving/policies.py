@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import math
 import threading
 import time
 from concurrent.futures import Future
@@ -9,16 +10,16 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from ...models.errors import shown
 from ...models.policy import Policy
 from ...models.table import Table
 from ..api.messages import Messages
-from ..api.replies import Problem
+from ..api.replies import no_policy
 from ..settings import Settings
 from ..store import catalogue, published, versions
 from ..store.catalogue import Record
 from ..store.database import Store, Unavailable
-from ..store.signals import AWAITED, PUBLISHED, promise_slot
+from ..store.signals import AWAITED, KEYS, PUBLISHED, promise_slot
+from .gate import Gate
 from .room import Room
 from .waiting import Wait, Waits
 
@@ -51,8 +52,9 @@ class _Waiter:
 
 
 class Policies:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
+    def __init__(self, store: Store, settings: Settings, gate: Gate) -> None:
+        self._store, self._settings, self._gate = store, settings, gate
+        self._polled_at = -math.inf
         self._tokens = store.signals.tokens
         self._seen = self._tokens.tolist()
         self._by_name: dict[str, Served] = {}
@@ -88,7 +90,7 @@ class Policies:
             except TimeoutError:
                 self._reachable = False
         if name not in self._by_name:
-            raise self.not_found(name)
+            raise no_policy(name)
         return self._by_name[name]
 
     def reach(self, served: Served, revision: int) -> Waits[Served | None]:
@@ -106,17 +108,15 @@ class Policies:
                 return None
         newer = self._by_name.get(record.name)
         if newer is None or newer.record.id != record.id:
-            raise self.not_found(record.name)
+            raise no_policy(record.name)
         return newer
 
     def promise(self, name: str) -> None:
         """Call before telling a client of a change: no worker here answers from before it."""
         self._store.signals.send(promise_slot(name))
 
-    def not_found(self, name: str) -> Problem:
-        near = difflib.get_close_matches(name[:200], self._by_name.keys() - {name}, cutoff=0.5)
-        advice = f"did you mean {' or '.join(map(repr, near))}?" if near else "see /v1/policies"
-        return Problem(404, f"there is no policy named {shown(name)}; {advice}", near=near)
+    def names_near(self, name: str) -> list[str]:
+        return difflib.get_close_matches(name[:200], self._by_name.keys() - {name}, cutoff=0.5)
 
     def close(self) -> None:
         self._closed = True
@@ -124,19 +124,20 @@ class Policies:
         self._thread.join(WAIT_SECONDS)
 
     def _follow(self) -> None:
-        looked_at = time.monotonic()
         while not self._closed:
             self._wake.wait(0.0005 if self._waiters else 0.02)
             self._wake.clear()
             with self._lock:
                 asked, self._asked = self._asked, None
-            signalled = self._tokens[PUBLISHED] != self._seen[PUBLISHED] and self._reachable
-            if asked or signalled or time.monotonic() - looked_at > _POLL_SECONDS:
+            signalled = any(self._tokens[slot] != self._seen[slot] for slot in (PUBLISHED, KEYS))
+            if asked or (signalled and self._reachable) or self._poll_is_due():
                 self._try_refresh()
-                looked_at = time.monotonic()
             if asked:
                 asked.set_result(None)
             self._release_waiters()
+
+    def _poll_is_due(self) -> bool:
+        return time.monotonic() - self._polled_at > _POLL_SECONDS
 
     def _try_refresh(self) -> None:
         try:
@@ -154,7 +155,11 @@ class Policies:
         tokens = self._tokens.tolist()
         held = {served.record.id: served for served in self._by_name.values()}
         by_name = {}
+        if polling := self._poll_is_due():
+            self._polled_at = time.monotonic()
         with self._store.reading() as connection:
+            if polling or tokens[KEYS] != self._seen[KEYS]:
+                self._gate.refresh(connection)
             for row in (rows := catalogue.positions(connection)):
                 served = held.get(row.id)
                 current = served is not None and served.record.sequence == row.sequence

@@ -1,12 +1,24 @@
 """Everything that operations work with, once per serving process."""
 
+import logging
+import re
 from random import Random
 
+from ..api.calls import Call, Head
+from ..api.origins import cors_headers
+from ..api.replies import Reply
 from ..settings import Settings
 from ..store.database import Store
 from .appender import Appender
+from .counters import Counters
+from .gate import Gate
 from .policies import Policies
+from .rejections import Rejections
 from .sides import Sides
+
+logger = logging.getLogger(__name__)
+
+_REQUEST_ID = re.compile(r"[\w.:/+=-]{1,100}", re.ASCII)
 
 
 class Worker:
@@ -15,10 +27,37 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.store)
-        self.policies = Policies(self.store, settings)
+        self.gate = Gate(settings)
+        self.policies = Policies(self.store, settings, self.gate)
         self.appender = Appender(self.store, settings.max_lag)
+        self.counters = Counters(settings.scratch)
+        self.rejections = Rejections(settings.scratch)
         self.sides = Sides()
         self.random = Random()
+
+    def cors(self, head: Head) -> list[tuple[str, str]]:
+        return cors_headers(head.headers, self.settings.origins)
+
+    def report(self, head: Head, call: Call | None, reply: Reply) -> list[tuple[str, str]]:
+        """Notes a reply where that is called for, and gives the headers that go with it."""
+        headers = self.cors(head)
+        served = call and self.policies.at_hand(call.policy)
+        if call and served and reply.status in (400, 409, 413, 422):
+            self.rejections.note(served.record.id, call.sender, reply.body.get("detail", ""))
+        if reply.status >= 400 or self.settings.log_requests:
+            given = head.headers.get("x-request-id", "")
+            request_id = (
+                given if _REQUEST_ID.fullmatch(given) else f"{self.random.getrandbits(64):016x}"
+            )
+            headers.append(("X-Request-Id", request_id))
+            if reply.status == 500 or self.settings.log_requests:
+                # Neither the query nor any header is logged, so a key cannot be.
+                about = {"method": head.method, "path": head.path[:300], "status": reply.status}
+                logger.info(
+                    "request",
+                    extra={"request_id": request_id, "sender": call and call.sender, **about},
+                )
+        return headers
 
     def close(self) -> None:
         self.appender.close()

@@ -38,6 +38,8 @@ class Progress(msgspec.Struct):
     standing: Standing | None = None
     trial: Trial | None = None
     events: list[Event] = []
+    event_counts: dict[str, int] = {}
 
     def note(self, revision: int, kind: str, detail: str) -> None:
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]
+        self.event_counts[kind] = self.event_counts.get(kind, 0) + 1

@@ -113,3 +113,10 @@ learners = Table(
     Column("name", Text, primary_key=True),
     Column("until", Double, nullable=False),
 )
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("about", LargeBinary, nullable=False),
+)

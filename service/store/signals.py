@@ -9,8 +9,8 @@ import random
 import zlib
 from pathlib import Path
 
-APPENDED, AWAITED, PUBLISHED = range(3)
-_NAMED, _SLOTS = 3, 512
+APPENDED, AWAITED, PUBLISHED, KEYS = range(4)
+_NAMED, _SLOTS = 4, 512
 
 
 def promise_slot(name: str) -> int:

@@ -1,0 +1,218 @@
+"""Speed while learning, and at size: `python -m benchmarks.learning [NAME…]`."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import orjson
+import psutil
+
+from tests.policies import write_table
+from tests.services import until
+
+from . import contestants, sockets
+from .contestants import HEADERS, SMALL
+from .load import LOAD_CORE, first_answer, spread, wrk
+
+RANDOM = np.random.default_rng(0)
+STATE = RANDOM.normal(size=4).tolist()
+STEP = {"state": STATE, "action": 0, "reward": 1.0, "next_state": STATE[::-1]}
+
+
+@contextmanager
+def service(folder: Path, pinned: bool = True) -> Iterator[tuple[Any, Any]]:
+    """A client, and the network once its learner is ready."""
+    with contestants.qloop(folder, "net.pt", pinned=pinned) as running:
+        client = running.client()
+        until(lambda: client.policy("net").post("/transitions", STEP).status == 200)
+        yield client, client.policy("net")
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def p99(latencies: list[float]) -> str:
+    return f"{np.percentile(latencies, 99) * 1000:.2f} ms"
+
+
+def act_while_learning(folder: Path) -> None:
+    """2,000 actions a second. To keep the learner busy, 4,000 transitions a second arrive too."""
+    with service(folder) as (_, net):
+        results: dict[bool, list[float]] = {False: [], True: []}
+        for busy in [False, True] * 3:
+            results[busy] += sockets.paced_http(net, {"state": STATE}, 2000, 2, [STEP] * 100 * busy)
+            net.ok("/transitions", [])
+        print(f"  p99 idle {p99(results[False])}, busy {p99(results[True])}")
+
+
+def ndjson(folder: Path) -> None:
+    cells = RANDOM.integers(0, 500, (300_000, 2)).tolist()
+    steps = [
+        {"state": a, "action": a % 6, "reward": -1.0, "next_state": b, "terminated": a == b}
+        for a, b in cells
+    ]
+    body = b"".join(json.dumps(step).encode() + b"\n" for step in steps)
+
+    def parse() -> None:
+        rows = [orjson.loads(line) for line in body.splitlines()]
+        for name in steps[0]:
+            np.array([row[name] for row in rows])
+
+    with service(folder, pinned=False) as (client, _):
+        rates: dict[str, list[float]] = {"parsing alone": [], "qloop": [], "with ids": []}
+        with_ids = b"".join(
+            json.dumps(step | {"id": f"run-{n}"}).encode() + b"\n"
+            for n, step in enumerate(steps[:100_000])
+        )
+        for _ in range(3):
+            rates["parsing alone"].append(len(steps) / seconds(parse))
+            for name, lines in (("qloop", body), ("with ids", with_ids)):
+                table, began = client.create(actions=6), time.perf_counter()
+                summary = table.stream(lines).json()
+                assert summary["applied"], summary
+                rates[name].append(summary["accepted"] / (time.perf_counter() - began))
+        print(" ", {name: spread(some) for name, some in rates.items()})
+
+
+def steps(folder: Path) -> None:
+    with service(folder) as (client, net):
+        table = client.create()
+        for name, policy, step in (
+            ("network", net, STEP),
+            ("table", table, STEP | {"state": 1, "next_state": 2}),
+        ):
+            url, acts, stepped = client.url + policy.path, [], []
+            for turn in range(3):
+                acts.append(wrk(f"{url}/act", {"state": step["state"]}, HEADERS, 32, 1))
+                stepped.append(wrk(f"{url}/step", step | {"id": f"{turn}-NUMBER"}, HEADERS, 32, 2))
+                policy.post("/transitions", [])
+            print(
+                f"  {name}: /act {spread(acts)}, /step {spread(stepped)}, {median(stepped) / median(acts):.2f}"
+            )
+
+
+def players(folder: Path) -> None:
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    states = RANDOM.normal(size=(997, 4)).tolist()
+
+    def step(player: int, number: int) -> bytes:
+        here, there = (states[(player * 7 + at) % 997] for at in (number, number + 1))
+        about = {
+            "episode": f"{player}-{number // 50}",
+            "id": f"{player}-{number}",
+            "terminated": number % 50 == 49,
+        }
+        return orjson.dumps({"op": "step", **STEP, "state": here, "next_state": there, **about})
+
+    with service(folder) as (client, net):
+        latencies, refused = sockets.paced(
+            f"{client.url}{net.path}/stream", step, HEADERS, 1000, 10, 15
+        )
+        counts = net.describe()["transitions"]
+        print(
+            f"  p99 {p99(latencies)}, {refused} refused, lag at the end {counts['stored'] - counts['applied']}"
+        )
+
+
+def visible(policy: Any, step: Any) -> list[float]:
+    latencies = []
+    for _ in range(200):
+        time.sleep(0.01 * RANDOM.random())
+        latencies.append(
+            seconds(lambda: (policy.ok("/transitions", step), policy.q(step["state"])))
+        )
+    return latencies
+
+
+def post_to_visible(folder: Path) -> None:
+    with service(folder) as (client, net):
+        table = visible(client.create(), STEP | {"state": 1, "next_state": 2})
+        print(f"  p99: table {p99(table)}, network {p99(visible(net, STEP))}")
+
+
+def million_states(folder: Path) -> None:
+    for count in (500, 1_000_000):
+        file = folder / "table.json"
+        write_table(
+            file,
+            dict(zip(map(str, range(count)), RANDOM.normal(size=(count, 4)).tolist(), strict=True)),
+        )
+        parse, began = seconds(lambda: json.loads(file.read_bytes())), time.perf_counter()  # noqa: B023
+        with contestants.qloop(folder, file, pinned=False) as running:
+            loaded, table = time.perf_counter() - began, running.client().policy("table")
+            step = STEP | {"state": 1, "next_state": 2}
+            until(lambda: table.post("/transitions", step).status == 200)  # noqa: B023
+            rates = [
+                wrk(f"{running.url}{table.path}/act", {"state": "NUMBER"}, HEADERS, 32, 1, count)
+                for _ in range(3)
+            ]
+            wait = median(visible(table, step)) * 1000
+        print(
+            f"  {count:,}: /act {spread(rates)}, visible {wait:.2f} ms, start {loaded:.2f} s, json.loads {parse:.2f} s"
+        )
+
+
+def memory(folder: Path) -> None:
+    with contestants.qloop(folder, "net.pt") as running:
+        client, family = running.client(), psutil.Process(running.pid).children(recursive=True)
+        (worker,) = [one for one in family if one.ppid() != running.pid]
+        wrk(f"{running.url}/v1/policies/net/act", {"state": STATE}, HEADERS, 32, 1)
+        before = worker.memory_info().rss
+        for _ in range(50):
+            client.create().ok("/transitions", [[n, 0, 1, n] for n in range(500)])
+            client.create("dqn", state_size=4).q(STATE)
+        print(
+            f"  {before / 1e6:.0f} MB, and {(worker.memory_info().rss - before) / 1e6:.0f} MB for 100 policies"
+        )
+
+
+def starting(folder: Path) -> None:
+    write_table(folder / "small.json", {"0": [0.0, 1.0]})
+    for file, state in (("small.json", 0), ("net.pt", STATE)):
+        times = []
+        for _ in range(3):
+            began = time.perf_counter()
+            with contestants.qloop(folder, file, pinned=False) as running:
+                first_answer(
+                    f"{running.url}/v1/policies/{Path(file).stem}/act", {"state": state}, HEADERS
+                )
+                times.append(time.perf_counter() - began)
+        print(f"  {file}: {median(times):.2f} s")
+    command = [Path(sys.executable).with_name("qloop"), "--help"]
+    print(
+        f"  --help: {median(seconds(lambda: subprocess.check_output(command)) for _ in range(5)):.3f} s"
+    )
+
+
+CHECKS = [
+    act_while_learning,
+    ndjson,
+    steps,
+    players,
+    post_to_visible,
+    million_states,
+    memory,
+    starting,
+]
+
+if __name__ == "__main__":
+    os.sched_setaffinity(0, [int(LOAD_CORE)])
+    with contestants.network_files(SMALL) as files:
+        for check in CHECKS:
+            if check.__name__ in (sys.argv[1:] or [check.__name__]):
+                print(check.__name__, flush=True)
+                check(files)

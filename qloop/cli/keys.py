@@ -1,0 +1,59 @@
+"""`qloop keys`."""
+
+from datetime import UTC, datetime
+
+import click
+
+from .serve import store_option
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke access keys. Once a store has a key, every request needs one."""
+
+
+@keys.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    required=True,
+    type=click.Choice(["act", "learn", "admin"]),
+    help="act gets actions and values; learn also posts transitions; admin may do anything.",
+)
+@click.option(
+    "--policy", "policies", multiple=True, help="Limit the key to this policy; may be repeated."
+)
+@store_option
+def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
+    """Print a new key. It is not stored, and cannot be shown again."""
+    from ..service.api.access import ROLES
+    from ..service.keys import create_key
+    from ..service.store.database import Store
+
+    click.echo(create_key(Store(store), name, ROLES.index(role), policies))
+
+
+@keys.command("list")
+@store_option
+def list_keys(store: str) -> None:
+    """Show each key's name, role, date and policies."""
+    from ..service.api.access import ROLES
+    from ..service.store.database import Store
+    from ..service.store.keys import listed
+
+    with Store(store, create=False).reading() as connection:
+        for key in listed(connection):
+            made, scope = datetime.fromtimestamp(key.created, UTC), key.policies or ["all policies"]
+            click.echo(f"{key.name:20} {ROLES[key.role]:6} {made:%Y-%m-%d} {', '.join(scope)}")
+
+
+@keys.command()
+@click.argument("name")
+@store_option
+def revoke(name: str, store: str) -> None:
+    """End a key, with its open streams and the tokens that it signed."""
+    from ..service.keys import revoke_key
+    from ..service.store.database import Store
+
+    revoke_key(Store(store, create=False), name)
+    click.echo(f"Revoked {name}.")

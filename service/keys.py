@@ -1,0 +1,47 @@
+"""Making and revoking a store's access keys."""
+
+import re
+import time
+from collections.abc import Sequence
+
+from ..models.errors import Invalid, unknown_name
+from .api.access import PLAYER, SUPPLIED_KEY, digest_of, new_key
+from .store import keys
+from .store.database import Store
+from .store.signals import KEYS
+
+# Longer than any worker goes without looking at the store.
+_FOLLOW_SECONDS = 0.4
+
+
+def create_key(
+    store: Store, name: str, role: int, policies: Sequence[str], first: bool = False
+) -> str | None:
+    """The key itself, which cannot be had again. With `first`, None if the store has any key."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) or name in (PLAYER, SUPPLIED_KEY):
+        raise Invalid(
+            f"use letters, digits, - and _, other than {PLAYER!r} and {SUPPLIED_KEY!r}", "name"
+        )
+    secret = new_key()
+    with store.writing() as connection:
+        names = [key.name for key in keys.listed(connection)]
+        if first and names:
+            return None
+        if name in names:
+            raise Invalid(f"there already is a key named {name!r}")
+        keys.add(connection, keys.StoredKey(name, digest_of(secret), role, tuple(policies) or None))
+    if not first:
+        _tell_workers(store)
+    return secret
+
+
+def revoke_key(store: Store, name: str) -> None:
+    with store.writing() as connection:
+        if not keys.remove(connection, name):
+            raise Invalid(unknown_name("key", name, [key.name for key in keys.listed(connection)]))
+    _tell_workers(store)
+
+
+def _tell_workers(store: Store) -> None:
+    store.signals.send(KEYS)
+    time.sleep(_FOLLOW_SECONDS)
