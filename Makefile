@@ -10,12 +10,9 @@ BIN := .venv/bin
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@
 
+# Without a terminal to press Ctrl-C in, it stops by itself.
 demo: .venv/installed
-	$(BIN)/qloop train Taxi-v4 --out policies/taxi.json
-	$(BIN)/qloop train CartPole-v1 --out policies/cartpole.pt
-	$(BIN)/qloop serve policies --workers 2 & trap "kill $$!; wait" EXIT; \
-	curl -sS --retry 10 --retry-connrefused localhost:8000/v1/policies/cartpole/act \
-		-d '{"state": [0, 0.1, 0.02, 0]}' && $(BIN)/qloop play taxi --learn
+	$(BIN)/qloop demo $$(test -t 0 || echo --once)
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

@@ -6,7 +6,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import exchange, guarding, openapi, operating, playing, policies, versions
+from .routes import dashboard, exchange, guarding, openapi, operating, playing, policies, versions
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable
@@ -21,7 +21,7 @@ def create_app(worker: Worker | None = None) -> Flask:
     app.extensions["qloop"] = worker or Worker(
         Settings(store=store, admin_key=os.environ.get("QLOOP_ADMIN_KEY", ""))
     )
-    for routes in (guarding, playing, policies, versions, operating, openapi):
+    for routes in (guarding, dashboard, playing, policies, versions, operating, openapi):
         app.register_blueprint(routes.blueprint)
     app.register_blueprint(openapi.swagger_ui)
     app.register_error_handler(Exception, _problem)

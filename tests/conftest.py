@@ -1,13 +1,14 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import hypothesis
 import pytest
 
-from .services import QLOOP, Client, Process, Service, qloop
+from .services import QLOOP, ROOT, Client, Process, Service, qloop
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -21,6 +22,15 @@ def needs(program):
         pytest.skip(f"{program} is not installed")
     assert path, f"CI must install {program}"
     return path
+
+
+def compile_csharp(program, folder):
+    """The command that runs it with the C# client."""
+    compiler, library, executable = needs("mcs"), folder / "Qloop.dll", folder / "program.exe"
+    http = "-r:System.Net.Http.dll"
+    subprocess.run([compiler, "-warnaserror", "-t:library", http, f"-out:{library}", ROOT / "clients/csharp/Qloop.cs"], check=True)
+    subprocess.run([compiler, f"-r:{library}", f"-out:{executable}", program], check=True)
+    return [needs("mono"), executable]
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ import psutil
 import urllib3
 from websockets.sync.client import connect
 
+ROOT = Path(__file__).parent.parent
 QLOOP = [sys.executable, "-m", "qloop"]
 
 

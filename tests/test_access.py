@@ -27,6 +27,7 @@ LEAST_ROLE = {
     ),
     **dict.fromkeys([("POST", f"{POLICY}/step"), ("POST", f"{POLICY}/transitions")], "learn"),
     **dict.fromkeys([("GET", path) for path in ("/healthz", "/readyz", "/openapi.json")]),
+    **dict.fromkeys([("GET", path) for path in ("/", "/dashboard/<path:file>", "/clients/<path:file>")]),
     **dict.fromkeys([("GET", "/docs/"), ("GET", "/docs/<path:path>")]),
 }
 

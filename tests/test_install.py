@@ -5,14 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from .conftest import needs
-from .services import Service
+from .services import ROOT, Service
 
-ROOT = Path(__file__).parent.parent
 
 
 def run(*command, **options):

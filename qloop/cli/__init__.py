@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import evaluate, keys, play, plot, serve, store, train, versions
+from . import demo, evaluate, keys, play, plot, serve, store, train, versions
 
 
 class _Commands(click.Group):
@@ -31,7 +31,7 @@ def main() -> None:
 
 
 for command in (
-    train.train,
+    demo.demo, train.train,
     evaluate.evaluate,
     plot.plot,
     serve.serve,

@@ -87,6 +87,19 @@ class VersionsSchema(Schema):
     version = fields.Integer(**_about("The one that the served values started from."))
 
 
+class ActivitySchema(Schema):
+    points = fields.List(fields.Dict(), **_about("Figures over time, a second or more apart."))
+    actions = fields.List(fields.Dict(), **_about("Each `action` with its recent `share`."))
+    table_states = fields.Integer(allow_none=True)
+    rejected = fields.List(fields.Dict(), **_about("What this host has lately refused, and why."))
+    hints = fields.List(fields.String(), **_about("Why learning cannot work, in plain words."))
+
+
+class RowsSchema(Schema):
+    total = fields.Integer(**_about("How many states match."))
+    rows = fields.List(fields.Dict(), **_about("Each one's `state`, `q_values` and best `action`."))
+
+
 class PoliciesSchema(Schema):
     policies = fields.List(fields.Nested(PolicySchema), required=True)
 

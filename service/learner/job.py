@@ -15,6 +15,7 @@ from .course import Course
 from .judge import Judge
 from .rebuild import rebuild
 from .tables import LiveTable
+from .watching import Watch
 
 # How long one policy's gradient steps may keep the others waiting.
 TURN_SECONDS = 0.05
@@ -33,6 +34,7 @@ class Job:
         self._episodes = Episodes()
         self._episodes.add(latest)
         self._judge = Judge(self.course, latest)
+        self._watch = Watch(self.course)
         self._rebuilding: Iterator[bool] | None = None
         # Set once it should be made anew from the store.
         self.outdated = False
@@ -62,7 +64,7 @@ class Job:
         batches = [entry.transitions() for entry in entries]
         transitions = [step for batch in batches for step in batch]
         before, course.revision = course.revision, entries[-1].position
-        self._count_returns(self._episodes.add(transitions))
+        self._count_returns(returns := self._episodes.add(transitions))
         if course.live.policy.description.learning.paused:
             self._skip(before, "learning is paused")
             return
@@ -76,6 +78,7 @@ class Job:
             course.note("diverged", f"{error}, so learning went back to version {course.version}")
             return
         progress.applied += len(transitions)
+        self._watch.saw(transitions, returns)
         self._judge.decide(episodes)
         if time.time() - progress.saved_time > SAVE_SECONDS:
             course.save_served("periodic")

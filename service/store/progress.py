@@ -7,6 +7,7 @@ import msgspec
 from ...models.guard import Standing
 from ...models.returns import Returns
 from ...models.trials import Trial
+from .activity import Activity
 
 _EVENTS = 20
 
@@ -34,6 +35,7 @@ class Progress(msgspec.Struct):
     recent_returns: list[float] = []
     returns_by_version: dict[int, Returns] = {}
     td_error: float | None = None
+    activity: Activity = msgspec.field(default_factory=Activity)
     # For a network only.
     standing: Standing | None = None
     trial: Trial | None = None

@@ -1,0 +1,1 @@
+"""The clients for other languages, packaged so that the service can hand them out."""

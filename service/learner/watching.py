@@ -1,0 +1,52 @@
+"""Keeping the figures that the dashboard draws."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from ...models.table import Table
+from ...models.transitions import Transition
+from ..store import catalogue
+from ..store.activity import POINTS, Point
+from .course import Course
+
+_SAMPLE = 64
+# About how many transitions a share remembers.
+_MEMORY = 1000
+_MOST_ACTIONS = 50
+
+
+class Watch:
+    def __init__(self, course: Course) -> None:
+        self._course = course
+        self._since, self._transitions = time.time(), 0
+        self._returns: list[float] = []
+        values = course.live.policy.values
+        course.progress.activity.table_states = len(values.rows) if isinstance(values, Table) else None
+
+    def saw(self, transitions: Sequence[Transition], returns: Sequence[float]) -> None:
+        """Call after learning from them."""
+        course, activity = self._course, self._course.progress.activity
+        sample, values = transitions[-_SAMPLE:], course.live.policy.values
+        weight = min(1.0, len(transitions) / min(_MEMORY, course.progress.applied))
+        shares = Counter({action: (1 - weight) * share for action, share in activity.action_shares.items()})
+        for step in sample:
+            shares[step.action] += weight / len(sample)  # type: ignore[assignment]
+        activity.action_shares = dict(shares.most_common(_MOST_ACTIONS))
+        activity.rewarded = activity.rewarded or any(step.reward for step in transitions)
+        if isinstance(values, Table):
+            new = max(0, len(values.rows) - (activity.table_states or 0)) / len(transitions)
+            activity.new_state_share += weight * (min(new, 1) - activity.new_state_share)
+            activity.table_states = len(values.rows)
+        self._transitions += len(transitions)
+        self._returns += returns
+        if (now := time.time()) - self._since < 1 and activity.points:
+            return
+        with course.store.reading() as connection:
+            lag = catalogue.get(connection, course.policy).head - course.revision
+        top = fmean(map(max, values.q_values([step.state for step in sample])))
+        rate, played = self._transitions / max(now - self._since, 1), fmean(self._returns) if self._returns else None
+        point = Point(now, rate, lag, course.epsilon(), played, course.progress.td_error, top)
+        activity.points = [*activity.points, point][-POINTS:]
+        self._since, self._transitions, self._returns = now, 0, []

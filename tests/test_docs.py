@@ -1,0 +1,76 @@
+"""Every command and snippet in the README and the guide, run as written, and `qloop demo`."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from .conftest import compile_csharp, needs
+from .services import QLOOP, ROOT, Client, Process, free_port, is_running, until
+
+# test_install.py installs the package, CI runs make, and the last test here runs the demo.
+RUN_ELSEWHERE = ("pip install", "make ", "qloop demo")
+
+
+@pytest.mark.parametrize("document", ["README.md", "docs/guide.md"])
+def test_every_snippet_runs(document, tmp_path):
+    port, services = free_port(), []
+    text = (ROOT / document).read_text().replace(":8000", f":{port}")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {"PATH": path, "QLOOP_PORT": str(port), "QLOOP_URL": f"http://localhost:{port}"}
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "clients/javascript/qloop.js", tmp_path)
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
+        assert done.returncode == 0, (command, done.stdout, done.stderr)
+        assert '"status":4' not in done.stdout, (command, done.stdout)
+
+    try:
+        for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+            if language == "sh":
+                for line in code.replace("\\\n", "").splitlines():
+                    if line.startswith("qloop serve"):
+                        services.append(Process(["bash", "-c", line], tmp_path, env))
+                        services[-1].await_log("serving at")
+                    elif not line.startswith(RUN_ELSEWHERE):
+                        run("bash", "-c", line)
+            elif language == "csharp":
+                (tmp_path / "Snippet.cs").write_text(code)
+                run(*compile_csharp(tmp_path / "Snippet.cs", tmp_path))
+            else:
+                program, file = {"python": (sys.executable, "s.py"), "js": ("node", "s.js")}[language]
+                (tmp_path / file).write_text(code)
+                run(needs(program), file)
+        policies = Client(f"http://localhost:{port}").request("GET", "/v1/policies").json()["policies"]
+        assert all(one["transitions"]["stored"] for one in policies if one["name"] != "cartpole")
+    finally:
+        for service in services:
+            service.kill()
+
+
+def test_links_between_documents_lead_somewhere():
+    for document in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", document.read_text()):
+            assert (document.parent / target).exists(), (document.name, target)
+
+
+def test_the_demo_trains_serves_plays_and_stops(tmp_path):
+    port = free_port()
+    demo = Process([*QLOOP, "demo", "--port", port], tmp_path)
+    try:
+        until(lambda: "The dashboard is at" in demo.log or demo.process.poll() is not None, 180)
+        policies = Client(f"http://127.0.0.1:{port}").request("GET", "/v1/policies").json()["policies"]
+        assert {one["name"] for one in policies if one["transitions"]["applied"]} == {"cartpole", "gridworld", "taxi"}
+        family = demo.family()
+        demo.signal_all(signal.SIGINT)
+        assert (demo.process.wait(15), "Traceback" in demo.log) == (0, False)
+        assert until(lambda: not any(map(is_running, family)), 5)
+    finally:
+        demo.kill()
