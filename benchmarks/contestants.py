@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from qloop.models.files import onnx_file, save_policy
+from qloop.models.files import save_policy
 from qloop.models.hyperparameters import NetworkLearning
 from qloop.models.layers import Linear, Relu
 from qloop.models.network import blank_network
@@ -54,7 +54,7 @@ def network_files(sizes: Sequence[int]) -> Iterator[Path]:
     policy = Policy(description, blank_network(layers, states, np.random.default_rng(0)))
     with tempfile.TemporaryDirectory() as folder:
         save_policy(policy, Path(folder, "net.pt"))
-        Path(folder, "net.onnx").write_bytes(onnx_file.encode(policy))
+        save_policy(policy, Path(folder, "net.onnx"))
         yield Path(folder)
 
 

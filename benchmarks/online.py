@@ -26,7 +26,7 @@ from qloop.training.environments import Environment
 from qloop.training.evaluation import Evaluator
 from qloop.training.loop import Training
 from qloop.training.plan import plan_for
-from qloop.training.serving import live_settings
+from qloop.models.live import live_settings
 from tests.crowd import Crowd
 from tests.services import Service, qloop
 
@@ -55,23 +55,10 @@ def half_trained(seed: int) -> Path:
 
 
 def from_sb3(seed: int) -> Path:
-    """With no evaluation, no input scaling and no sample of states, as such a network comes."""
-    weights, path = CACHE / f"sb3-{seed}.npz", CACHE / f"sb3-{seed}.pt"
-    if not weights.exists():
-        command = [
-            python_with("training"),
-            "-m",
-            "benchmarks.peers.solve",
-            "SB3",
-            POLE,
-            str(seed),
-            weights,
-        ]
+    path = CACHE / f"sb3-{seed}.zip"
+    if not path.exists():
+        command = [python_with("training"), "-m", "benchmarks.peers.solve", "SB3", POLE, str(seed), path]
         subprocess.run(command, check=True, env=one_thread(), stdout=subprocess.DEVNULL)
-    layers = (Linear(4, 256), Relu(), Linear(256, 256), Relu(), Linear(256, 2))
-    description = NetworkDescription(actions=Actions(2), states=Numbers((4,)), layers=layers)
-    policy = Policy(description, Network(layers, dict(np.load(weights)), description.states))
-    save_policy(with_learning(policy, live_settings(description.learning, 0)), path)
     return path
 
 

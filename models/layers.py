@@ -125,6 +125,28 @@ class Relu(_Layer, frozen=True):
         return lambda x: np.maximum(x, zero)
 
 
+class Tanh(_Layer, frozen=True):
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        return np.tanh
+
+
+class Module(_Layer, frozen=True):
+    """Someone else's TorchScript module. Its code stays in a local file, named by its digest."""
+
+    digest: str
+    state_shape: tuple[Positive, ...]
+    arrays: dict[str, tuple[int, ...]]
+    frozen: bool
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return self.arrays
+
+    def forward(self, arrays: Mapping[str, Array]) -> Forward:
+        from .neural.modules import torch_forward
+
+        return torch_forward(self, arrays)
+
+
 class Dueling(_Layer, frozen=True):
     """Turns a state's value, followed by each action's advantage, into Q-values."""
 
@@ -139,4 +161,4 @@ class Dueling(_Layer, frozen=True):
         return lambda x: x[:, 1:] + x.dot(baseline)
 
 
-Layer = Scale | Linear | Channels | Convolution | Norm | Relu | Dueling
+Layer = Scale | Linear | Channels | Convolution | Norm | Relu | Tanh | Dueling | Module

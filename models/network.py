@@ -8,7 +8,7 @@ import numpy as np
 
 from . import limits
 from .errors import Invalid
-from .layers import Array, Arrays, Convolution, Forward, Layer
+from .layers import Array, Arrays, Convolution, Forward, Layer, Module
 from .spaces import Numbers, State
 
 # Bounds the memory that a pass takes.
@@ -23,12 +23,19 @@ class Network:
         self.arrays = arrays
         self.states = states
 
+    @cached_property
+    def module(self) -> Module | None:
+        """The foreign module that it runs, if it does."""
+        return next((layer for layer in self.layers if isinstance(layer, Module)), None)
+
     def with_arrays(self, arrays: Arrays) -> "Network":
         return Network(self.layers, arrays, self.states)
 
     @cached_property
     def multiplications(self) -> int:
         """Roughly what one state costs."""
+        if self.module is not None:
+            return max(1, *(array.size for array in self.arrays.values()), 100 * self.states.size)
         return sum(
             math.prod(shape) * (math.prod(layer.output()[1:]) if type(layer) is Convolution else 1)
             for layer in self.layers
@@ -53,7 +60,7 @@ class Network:
         if len(states) > _ROWS_AT_ONCE:
             starts = range(0, len(states), _ROWS_AT_ONCE)
             return [row for at in starts for row in self.q_values(states[at : at + _ROWS_AT_ONCE])]
-        rows: list[list[float]] = self.forward(self.states.stack(states)).tolist()
+        rows: list[list[float]] = self.forward(self.states.stack(states)).tolist() if states else []
         return rows
 
     def known(self, states: Sequence[State]) -> list[bool]:

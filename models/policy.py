@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from .designs import Design
+from .exploration import remaining_schedule
 from .hyperparameters import Learning, NetworkLearning, TableLearning
 from .layers import Layer
 from .network import Network, blank_network
@@ -57,6 +58,11 @@ class Policy:
     probes: bytes = b""
 
 
+def is_frozen(description: Description) -> bool:
+    """A frozen TorchScript module has no weights left to change."""
+    return any(getattr(layer, "frozen", False) for layer in getattr(description, "layers", ()))
+
+
 def kind_of(description: Description) -> str:
     return str(description.__struct_config__.tag)
 
@@ -91,6 +97,14 @@ def with_description(policy: Policy, description: Description) -> Policy:
 
 def with_learning(policy: Policy, learning: Learning) -> Policy:
     return with_description(policy, msgspec.structs.replace(policy.description, learning=learning))
+
+
+def as_saved(policy: Policy, explored: int) -> Policy:
+    """A policy that has been learning live, as it is kept: ε goes on from where it has got to."""
+    learning = remaining_schedule(policy.description.learning, explored)
+    # What it scored in training says nothing of values that have moved since.
+    description = msgspec.structs.replace(policy.description, learning=learning, evaluation=None)
+    return with_description(policy, description)
 
 
 def baseline_of(description: Description) -> Returns:

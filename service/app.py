@@ -2,11 +2,11 @@
 
 import os
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import dashboard, exchange, guarding, openapi, operating, playing, policies, versions
+from .routes import dashboard, exchange, guarding, inference, openapi, operating, playing, policies, versions
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable
@@ -21,7 +21,7 @@ def create_app(worker: Worker | None = None) -> Flask:
     app.extensions["qloop"] = worker or Worker(
         Settings(store=store, admin_key=os.environ.get("QLOOP_ADMIN_KEY", ""))
     )
-    for routes in (guarding, dashboard, playing, policies, versions, operating, openapi):
+    for routes in (guarding, dashboard, inference, playing, policies, versions, operating, openapi):
         app.register_blueprint(routes.blueprint)
     app.register_blueprint(openapi.swagger_ui)
     app.register_error_handler(Exception, _problem)
@@ -39,6 +39,9 @@ def _problem(error: Exception) -> Response:
         error = Problem(503, f"the store is unavailable: {error}")
     elif isinstance(error, Gone):
         error = Problem(404, "the policy has just been deleted")
-    response = exchange.respond(problem_reply(error))
+    reply = problem_reply(error)
+    if request.path.startswith("/v2"):
+        reply.body["error"] = reply.body["detail"]  # where that protocol's clients look
+    response = exchange.respond(reply)
     response.allow.update(allowed or ())
     return response

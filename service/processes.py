@@ -8,6 +8,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from ..models import local_modules
 from .logs import set_up_logging
 from .settings import Settings
 
@@ -43,6 +44,7 @@ def _run(told: Connection, target: Callable[..., None], args: tuple[Any, ...]) -
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     set_up_logging(args[0])
+    local_modules.trust(args[0].paths)
     threading.Thread(target=_end_when, args=(told,), daemon=True).start()
     target(*args)
 

@@ -4,6 +4,7 @@ import logging
 import shutil
 import signal
 import socket
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -46,7 +47,7 @@ def serve(settings: Settings) -> None:
                 _await_new_versions(store)
             if settings.workers > 1 and not has_gunicorn():
                 logger.warning("gunicorn does not run here, so there is one worker")
-            method = "fork" if has_gunicorn() else "spawn"
+            method = "fork" if has_gunicorn() and "torch" not in sys.modules else "spawn"
             _start(Child("server", method, run_server, settings, listener), running)
             logger.info("serving at %s (Ctrl-C stops)", _address(listener))
             _keep_running(running)

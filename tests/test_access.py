@@ -28,6 +28,13 @@ LEAST_ROLE = {
     **dict.fromkeys([("POST", f"{POLICY}/step"), ("POST", f"{POLICY}/transitions")], "learn"),
     **dict.fromkeys([("GET", path) for path in ("/healthz", "/readyz", "/openapi.json")]),
     **dict.fromkeys([("GET", path) for path in ("/", "/dashboard/<path:file>", "/clients/<path:file>")]),
+    **dict.fromkeys([("GET", "/v2/health/live"), ("GET", "/v2/health/ready")]),
+    ("GET", "/v2"): "act",
+    **{
+        (method, f"/v2/models/<name>{version}{route}"): "act"
+        for version in ("", "/versions/<version>")
+        for method, route in (("GET", ""), ("GET", "/ready"), ("POST", "/infer"))
+    },
     **dict.fromkeys([("GET", "/docs/"), ("GET", "/docs/<path:path>")]),
 }
 

@@ -62,7 +62,7 @@ def test_files_that_cannot_be_loaded_are_named_and_the_rest_served(serve, tmp_pa
     assert [p["name"] for p in service.request("GET", "/v1/policies").json()["policies"]] == [
         "good"
     ]
-    assert "cut.pt was not loaded: not a whole TorchScript archive" in service.log
+    assert "cut.pt was not loaded: not a whole TorchScript" in service.log
     assert "junk.json was not loaded: not valid JSON" in service.log
     assert "twin.pt would also be named 'twin'" in service.log
     assert "notes" not in service.log

@@ -22,7 +22,7 @@ from .plan import Plan, TablePlan, settings_of
 from .players import Players
 from .records import Measurement, Paused
 from .selection import FULL_EPISODES, Selection
-from .serving import live_settings
+from ..models.live import live_settings
 
 # What choosing among the best policies may take once the user has asked to stop.
 _HURRIED_EPISODES = 12

@@ -23,7 +23,7 @@ from ..models.table import Table, TableLearner
 from ..models.transitions import Transition
 from .agents import sink_untried
 from .plan import applied
-from .serving import live_settings
+from ..models.live import live_settings
 from .settings import OfflineRun
 
 Progress = Callable[[float], None]

@@ -1,4 +1,4 @@
-"""One timed training run: `solve LIBRARY ENV SEED [WEIGHTS.npz]` prints a line of JSON.
+"""One timed training run: `solve LIBRARY ENV SEED [FILE.zip]` prints a line of JSON.
 
 Every library is evaluated and stopped by qloop's own rule, and then judged on fresh episodes.
 """
@@ -68,15 +68,14 @@ def with_peer(library: Any, env: str, seed: int) -> Any:
     return lambda: policy
 
 
-def main(name: str, env: str, seed: str, weights: str | None = None) -> None:
+def main(name: str, env: str, seed: str, file: str | None = None) -> None:
     began = time.perf_counter()
     library = importlib.import_module(MODULES[name])
     imported = time.perf_counter()
     kept = with_qloop(env, int(seed)) if name == "qloop" else with_peer(library, env, int(seed))
     seconds = time.perf_counter() - imported
-    if weights:
-        arrays = kept().model.q_net.q_net.state_dict()
-        np.savez(weights, **{name: array.numpy() for name, array in arrays.items()})
+    if file:
+        kept().model.save(file)
     score = fmean(Evaluator(Environment(env)).returns(kept(), JUDGED_ON))
     solved = score >= Environment(env).make().spec.reward_threshold
     figures = {"imports": imported - began, "seconds": seconds, "score": score, "solved": solved}

@@ -1,37 +1,78 @@
-"""Reading and writing policy files: `.json` is a Q-table and `.pt` a TorchScript Q-network."""
+"""Reading and writing policy files. One reader serves every command."""
 
+import pickletools
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
 
+from .. import local_modules
 from ..errors import Invalid
 from ..policy import Policy
-from . import checkpoint, table_json
+from . import checkpoint, table_csv, table_json, table_npy
 from .atomic import write_atomically
 from .checks import checked
+from .foreign import Reading, json_tables, pickle_refusal
 from .packed import unpack
 
-_FORMATS = {".json": table_json, ".pt": checkpoint}
-SUFFIXES = tuple(_FORMATS)
+_PICKLES = (".pkl", ".pickle", ".p", ".joblib")
+_TORCH = (*local_modules.SUFFIXES, ".zip")
+# What a folder is searched for. Pickles are, so that they are refused aloud.
+SUFFIXES = (".json", ".csv", ".tsv", ".npy", *_TORCH, *_PICKLES)
 
 
-def load_policy(path: Path) -> Policy:
+def _onnx(policy: Policy) -> bytes:
+    from . import onnx_file
+
+    return onnx_file.encode(policy)
+
+
+ENCODERS: dict[str, Callable[[Policy], bytes]] = {
+    "json": table_json.encode,
+    "csv": table_csv.encode,
+    "npy": table_npy.encode,
+    "pt": checkpoint.encode,
+    "onnx": _onnx,
+}
+
+
+def load_policy(path: Path, reading: Reading | None = None) -> Policy:
     """Raises `Invalid`, naming the file and the cause, if it cannot be used."""
     try:
-        return decode_policy(path.read_bytes(), path.suffix)
+        return decode_local(path.read_bytes(), path.suffix, reading)
     except OSError as error:
         raise Invalid(error.strerror or str(error), str(path)) from None
     except Invalid as error:
         raise Invalid(str(error), str(path)) from None
 
 
-def decode_policy(content: bytes, suffix: str) -> Policy:
-    if suffix.lower() not in _FORMATS:
-        raise Invalid("expected a .json Q-table or a .pt TorchScript network")
-    if not content:
+def decode_local(content: bytes, suffix: str, reading: Reading | None = None) -> Policy:
+    """Only for a local file's content: a TorchScript module in it may be run."""
+    suffix, reading = suffix.lower(), reading or Reading()
+    if not content.strip():
         raise Invalid("the file is empty")
-    policy: Policy = _FORMATS[suffix.lower()].decode(content)
-    return policy
+    if suffix in _TORCH:
+        return checkpoint.decode_local(content, reading)
+    if suffix in _PICKLES or _is_pickle(content):
+        raise pickle_refusal()
+    if suffix == ".npy":
+        return table_npy.decode(content, reading)
+    if suffix == ".json" and table_json.is_own(content):
+        return table_json.decode(content)
+    if suffix not in (".json", ".csv", ".tsv", ".txt"):
+        raise Invalid("expected a table (.json, .csv or .npy) or a network (.pt, .pth or .zip)")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("it is not UTF-8 text: save it as UTF-8") from None
+    return json_tables.read(text, reading) if suffix == ".json" else table_csv.decode(text, reading)
+
+
+def _is_pickle(content: bytes) -> bool:
+    with suppress(ValueError):
+        return next(pickletools.genops(content))[0].name == "PROTO"
+    return False
 
 
 def decode_upload(content: bytes) -> Policy:
@@ -39,7 +80,7 @@ def decode_upload(content: bytes) -> Policy:
     if content.startswith(b"PK"):
         return checkpoint.decode(content)
     if not b"\x80" <= content[:1] <= b"\x8f":  # how a MessagePack map begins
-        return table_json.decode(content)
+        return decode_local(content, ".json")
     try:
         policy = unpack(content)
     except (ValueError, TypeError, KeyError, SafetensorError) as error:
@@ -47,5 +88,12 @@ def decode_upload(content: bytes) -> Policy:
     return checked(policy)
 
 
+def read_note(policy: Policy) -> str | None:
+    """How a file that qloop did not write was understood."""
+    return (policy.description.training or {}).get("read_as")
+
+
 def save_policy(policy: Policy, path: Path) -> None:
-    write_atomically(path, _FORMATS[path.suffix.lower()].encode(policy))
+    if (encode := ENCODERS.get(path.suffix.lower()[1:])) is None:
+        raise Invalid(f"expected a name that ends in one of .{', .'.join(ENCODERS)}", str(path))
+    write_atomically(path, encode(policy))

@@ -10,6 +10,7 @@ import io
 import math
 import zipfile
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import orjson
@@ -19,27 +20,59 @@ from ..errors import Invalid
 from ..network import Network, array_shapes
 from ..policy import NetworkDescription, Policy
 from .checks import checked
+from .foreign import Reading, networks
 from .header import description_in, header_of
 
 _HEADER = "qloop.json"
+_HINTS = "qloop-hints.json"
 _PROBES = "qloop-states.bin"
 
 
 def encode(policy: Policy) -> bytes:
     if not isinstance(policy.values, Network):
         raise Invalid("a table cannot be written as .pt: use .json")
-    from ..neural.torchscript import script
+    from ..neural.modules import build
+    from ..neural.torchscript import QNetwork, script
 
+    layers = build(policy.values).eval()
+    if module := policy.values.module:
+        hints = {"state_shape": module.state_shape, "gamma": policy.description.learning.gamma}
+        return script(layers.get_submodule("0.module"), {_HINTS: orjson.dumps(hints)})
     digests = {name: _digest(array.tobytes()) for name, array in policy.values.arrays.items()}
     header = {**header_of(policy.description), "arrays": digests}
     written = orjson.dumps(header, option=orjson.OPT_INDENT_2)
-    return script(policy.values, {_HEADER: written, _PROBES: policy.probes})
+    return script(QNetwork(layers, policy.values.states.size).eval(), {_HEADER: written, _PROBES: policy.probes})
+
+
+def decode_local(content: bytes, reading: Reading) -> Policy:
+    """qloop's own checkpoint, any other TorchScript, a state_dict, or a Stable-Baselines3 DQN."""
+    # torch.save wrote plain pickles before it wrote archives.
+    members = {} if content.startswith(b"\x80") else _members(content)
+    if f"extra/{_HEADER}" in members:
+        with suppress(_Changed):
+            return _own(members)
+    from ..neural import importing
+
+    if "policy.pth" in members and "data" in members:
+        weights = importing.read_weights(members["policy.pth"], reading)
+        return networks.from_stable_baselines(members["data"], weights, reading)
+    if "constants.pkl" in members:
+        return importing.from_torchscript(content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}")))
+    return networks.from_state_dict(importing.read_weights(content, reading), reading)
 
 
 def decode(content: bytes) -> Policy:
-    members = _members(content)
+    """Only qloop's own, and only as data."""
+    return _own(_members(content))
+
+
+class _Changed(Invalid):
+    """The module's weights are not those that its description names."""
+
+
+def _own(members: dict[str, bytes]) -> Policy:
     if f"extra/{_HEADER}" not in members:
-        raise Invalid(f"not a checkpoint written by qloop: it has no {_HEADER} inside")
+        raise Invalid(f"not written by qloop (it has no {_HEADER}): `qloop push` uploads it as data")
     try:
         header = orjson.loads(members[f"extra/{_HEADER}"])
     except orjson.JSONDecodeError as error:
@@ -50,7 +83,7 @@ def decode(content: bytes) -> Policy:
     for name, shape in array_shapes(description.layers).items():
         data = tensors.get(header.get("arrays", {}).get(name), b"")
         if len(data) != 4 * math.prod(shape):
-            raise Invalid(f"its weights {name!r} were changed after qloop wrote it")
+            raise _Changed(f"its weights {name!r} were changed after qloop wrote it")
         arrays[name] = np.frombuffer(data, np.float32).reshape(shape)
     network = Network(description.layers, arrays, description.states)
     return checked(Policy(description, network, members.get(f"extra/{_PROBES}", b"")))
@@ -60,11 +93,11 @@ def _members(content: bytes) -> dict[str, bytes]:
     """The archive's files, by their names below its one top folder."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 5 * limits.NETWORK_WEIGHTS:
+            if sum(member.file_size for member in archive.infolist()) > 20 * limits.NETWORK_WEIGHTS:
                 raise Invalid(f"a network may have up to {limits.NETWORK_WEIGHTS:,} weights")
-            return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise Invalid(f"not a whole TorchScript archive ({error})") from None
+            return {name.split("/", 1)[-1]: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise Invalid(f"not a whole TorchScript or zip archive ({error})") from None
 
 
 def _digest(data: bytes) -> str:

@@ -17,23 +17,23 @@ _INTEGER = re.compile(r"[-+]?[0-9]+")
 
 
 def rows_of(text: str) -> tuple[Rows, bool]:
-    """The rows that hold something, by line number, and whether a comma may be a decimal point."""
+    """The rows that hold something, untrimmed and by line number, and whether a comma may be a decimal point."""
     try:
         delimiter = max(("\t", ";", "|", ","), key=lambda one: _fit(text, one))
         if not _fit(text, delimiter):
             delimiter = " "
         reader = _reader(text, delimiter)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        rows = [(reader.line_num, row) for row in reader]
     except csv.Error as error:
         raise Invalid(f"not valid CSV: {error}") from None
     kept = [
-        (number, row) for number, row in rows if any(row) and not row[0].startswith(("# ", "sep="))
+        (number, row) for number, row in rows if any(map(str.strip, row)) and not row[0].startswith(("# ", "sep="))
     ]
     return kept, delimiter != ","
 
 
 def _reader(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter == " ")
 
 
 def _fit(text: str, delimiter: str) -> int:

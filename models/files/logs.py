@@ -129,6 +129,7 @@ def _json_records(text: str) -> Iterator[tuple[int, Any]]:
 
 def _read_csv(text: str, log: Log) -> None:
     rows, decimal_comma = rows_of(text)
+    rows = [(number, [cell.strip() for cell in row]) for number, row in rows]
     for place, (_, header) in enumerate(rows[:20]):
         columns = _columns(header, Log())
         if {"state", "action", "reward"} <= columns.keys():

@@ -87,6 +87,10 @@ def _add(graph: _Graph, layer: layers.Layer, arrays: layers.Arrays, x: str) -> s
             )
         case layers.Relu():
             return op("Relu", x)
+        case layers.Tanh():
+            return op("Tanh", x)
+        case layers.Module():
+            raise Invalid("this module runs its own TorchScript code: export it with torch.onnx")
         case layers.Dueling(actions):
             advantages = np.eye(actions + 1, dtype=np.float32)[:, 1:]
             return op("MatMul", x, advantages + layer.baseline())

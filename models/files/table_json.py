@@ -1,6 +1,7 @@
 """A Q-table as JSON: its description, then one state a line, in a stable order."""
 
 import codecs
+import re
 from typing import Any
 
 import msgspec
@@ -11,6 +12,8 @@ from ..policy import Policy, TableDescription, table_policy
 from ..states import state_key
 from ..table import Rows, Table
 from .header import description_in, header_of
+
+_OWN = re.compile(rb'"format"\s*:\s*"qloop"')
 
 
 def encode(policy: Policy) -> bytes:
@@ -25,6 +28,10 @@ def encode(policy: Policy) -> bytes:
 
 def _line(indent: bytes, name: str, value: Any) -> bytes:
     return b"%s%s: %s" % (indent, orjson.dumps(name), orjson.dumps(value))
+
+
+def is_own(content: bytes) -> bool:
+    return _OWN.search(content) is not None
 
 
 def decode(content: bytes) -> Policy:

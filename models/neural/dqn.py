@@ -17,6 +17,7 @@ from ..replay import Replay
 from ..targets import QFunction, n_step_targets
 from ..transitions import Transition
 from .modules import build
+from .torchscript import learnable_arrays
 
 # Targets are computed for this many updates at once, which is far cheaper than one at a time.
 ROUND = 8
@@ -59,7 +60,7 @@ class DqnLearner:
 
     def network(self) -> Network:
         """The network to play with: a running average of the learned weights."""
-        return self._start.with_arrays(_copies(self._average.state_dict()))
+        return self._start.with_arrays(learnable_arrays(self._average))
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
         """Adds to replay and takes the updates due. Returns the mean size of their errors.
@@ -128,7 +129,7 @@ class DqnLearner:
         return q_values
 
     def _descend(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters)
+        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         # The functional form: torch.optim.Adam would spend a second importing the compiler.
         adam(
             [self._weights["online"]],
@@ -178,6 +179,8 @@ class DqnLearner:
 
 def _flatten(module: nn.Module) -> Tensor:
     """Makes the module's parameters views of one tensor, which one operation can then update."""
+    if not list(module.parameters()):  # a frozen module, which is never asked to learn
+        return torch.zeros(0)
     flat = nn.utils.parameters_to_vector(module.parameters()).detach()
     nn.utils.vector_to_parameters(flat, module.parameters())
     return flat

@@ -1,10 +1,16 @@
 """A network's layers as torch modules, for learning and for TorchScript."""
 
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 import torch
 from torch import Tensor, nn
 
 from .. import layers
+from ..local_modules import content_of
 from ..network import Network
+from .torchscript import load_module
 
 
 class Scale(nn.Module):
@@ -51,11 +57,52 @@ class Dueling(nn.Module):
         return x[:, 1:] + x @ self.baseline
 
 
+class Foreign(nn.Module):
+    def __init__(self, layer: layers.Module) -> None:
+        super().__init__()
+        self.module = load_module(content_of(layer.digest))
+        self.shape = [-1, *layer.state_shape]
+
+    def forward(self, x: Tensor) -> Tensor:
+        q_values: Tensor = self.module(x.reshape(self.shape))
+        return q_values
+
+
+def torch_forward(layer: layers.Module, arrays: Mapping[str, layers.Array]) -> layers.Forward:
+    """All versions of a module share one loaded copy, which takes on the weights of each in turn."""
+    shared = _shared.get(layer.digest) or _shared.setdefault(layer.digest, _Shared(Foreign(layer)))
+
+    def forward(x: layers.Array) -> layers.Array:
+        with shared.lock, torch.no_grad():
+            if shared.arrays is not arrays:
+                _load(shared.module, arrays)
+                shared.arrays = arrays
+            q_values: layers.Array = shared.module(torch.tensor(x)).numpy()
+        return q_values
+
+    return forward
+
+
+@dataclass
+class _Shared:
+    module: nn.Module
+    arrays: Mapping[str, layers.Array] | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+_shared: dict[str, _Shared] = {}
+
+
+def _load(module: nn.Module, arrays: Mapping[str, layers.Array]) -> None:
+    # Not strict: a foreign module may also hold counters, which are not weights.
+    module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()}, strict=False)
+
+
 def build(network: Network) -> nn.Sequential:
     """A module with its own copy of the network's arrays, under the same names."""
     module = nn.Sequential(*map(_module, network.layers))
-    module.load_state_dict({name: torch.tensor(array) for name, array in network.arrays.items()})
-    return module
+    _load(module, network.arrays)
+    return module.requires_grad_()
 
 
 def _module(layer: layers.Layer) -> nn.Module:
@@ -72,5 +119,9 @@ def _module(layer: layers.Layer) -> nn.Module:
             return nn.LayerNorm(size, layers.NORM_EPSILON, elementwise_affine=False)
         case layers.Relu():
             return nn.ReLU()
+        case layers.Tanh():
+            return nn.Tanh()
+        case layers.Module():
+            return Foreign(layer)
         case layers.Dueling():
             return Dueling(layer)

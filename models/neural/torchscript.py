@@ -1,32 +1,56 @@
-"""Everything that touches torch.jit."""
+"""Saving and loading TorchScript, which torch has deprecated and warns of."""
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..network import Network
-from .modules import build
+from ..errors import Invalid
+from ..layers import Arrays
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r".*torch\.jit.* deprecated")
+        yield
 
 
 class QNetwork(nn.Module):
     """Takes states in their shape or flat, many or one, and gives their Q-values."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, layers: nn.Module, size: int) -> None:
         super().__init__()
-        self.layers = build(network)
-        self.size = network.states.size
+        self.layers, self.size = layers, size
 
     def forward(self, states: Tensor) -> Tensor:
         q_values: Tensor = self.layers(states.to(torch.float32).reshape(-1, self.size))
         return q_values[0] if states.dim() == 1 and q_values.size(0) == 1 else q_values
 
 
-def script(network: Network, extra_files: dict[str, bytes]) -> bytes:
-    """The network as a TorchScript archive that runs without qloop."""
+def script(module: nn.Module, extra_files: dict[str, bytes]) -> bytes:
+    """The module as an archive that runs without qloop."""
     archive = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=r".*torch\.jit.* deprecated")
-        torch.jit.save(torch.jit.script(QNetwork(network).eval()), archive, extra_files)
+    with _quietly():
+        torch.jit.save(torch.jit.script(module), archive, extra_files)
     return archive.getvalue()
+
+
+def load_module(content: bytes) -> Any:
+    """Runs code from the content, which must be a local file's."""
+    try:
+        with _quietly():
+            module = torch.jit.load(io.BytesIO(content), map_location="cpu")  # type: ignore[no-untyped-call]
+    except RuntimeError as error:
+        raise Invalid(f"torch cannot load it: {str(error).strip().splitlines()[0]}") from None
+    return module.eval() if hasattr(module, "training") else module
+
+
+def learnable_arrays(module: nn.Module) -> Arrays:
+    """Copies of its weights and other real-valued state."""
+    tensors = module.state_dict().items()
+    return {name: one.cpu().numpy().copy() for name, one in tensors if one.dtype == torch.float32}

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import demo, evaluate, keys, play, plot, serve, store, train, versions
+from . import convert, demo, evaluate, keys, play, plot, serve, store, train, versions
 
 
 class _Commands(click.Group):
@@ -37,7 +37,7 @@ for command in (
     serve.serve,
     serve.learn,
     play.play,
-    versions.push,
+    convert.convert, versions.push,
     versions.rebuild,
     keys.keys,
     store.store,

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ..models.errors import Invalid
+from .evaluate import read_policy
 from .play import url_option
 from .train import FILE
 
@@ -16,11 +17,10 @@ from .train import FILE
 @url_option
 def push(file: Path, name: str | None, trial: bool, url: str) -> None:
     """Upload a policy file to a running service, as data."""
-    from ..models.files import load_policy
     from ..models.files.packed import pack
     from ..remote import Remote
 
-    remote, content = Remote(url, name or file.stem), pack(load_policy(file))
+    remote, content = Remote(url, name or file.stem), pack(read_policy(file))
     reply = remote.call("POST", "/versions?trial=true" if trial else "/versions", content)
     state = "on trial" if remote.settled(reply)["serving"]["trial"] and trial else "being served"
     click.echo(f"Version {reply['version']} of {reply['name']} is {state}.")

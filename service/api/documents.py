@@ -75,6 +75,8 @@ class PolicySchema(Schema):
     revision = fields.Integer(required=True)
     transitions = fields.Dict(**_about("How many were `stored`, and how many `applied`."))
     serving = fields.Dict(**_about("What is served, why, what it is waiting for, and any trial."))
+    frozen = fields.Boolean(**_about("A frozen TorchScript module is served, but cannot learn."))
+    read_as = fields.String(**_about("How another program's file was understood.", allow_none=True))
     events = fields.List(fields.Dict(), **_about("The learner's latest decisions, with reasons."))
     live = fields.Dict(**_about("Figures from the transitions that it is sent."))
 

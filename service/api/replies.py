@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ...models.errors import Invalid, shown
+from ...models.local_modules import MissingModule
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ def problem_reply(error: Exception) -> Reply:
     """The one place where an error becomes a reply."""
     if isinstance(error, Invalid):
         error = Problem(422, str(error), **({"field": error.field} if error.field else {}))
+    elif isinstance(error, MissingModule):
+        error = Problem(503, str(error))
     elif not isinstance(error, Problem):
         logger.error("a request failed", exc_info=error)
         error = Problem(500, "qloop failed on this request; its log has the cause")

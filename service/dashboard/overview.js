@@ -7,7 +7,7 @@ export function badges(policy) {
   const { mode, trial } = policy.serving;
   return [
     el("span.badge", policy.kind === "dqn" ? "network" : "table"),
-    policy.learning.paused ? el("span.badge.warn", "paused") : el("span.badge.good", mode),
+    policy.learning.paused || policy.frozen ? el("span.badge.warn", policy.frozen ? "frozen: cannot learn" : "paused") : el("span.badge.good", mode),
     trial && el("span.badge.warn", "trial"),
   ];
 }

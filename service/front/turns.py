@@ -66,7 +66,7 @@ class Turns:
 
     def _run_pass(self, network: Network) -> None:
         states, paused = self._passes.pop(network)
-        if len(states) * network.multiplications < _HEAVY_PASS:
+        if len(states) * network.multiplications < _HEAVY_PASS and network.module is None:
             self._share_out(_q_values(network, states), paused)
         else:
             rows = self._loop.run_in_executor(None, _q_values, network, states)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from sqlalchemy import Connection
 
-from ...models.exploration import epsilon_at, remaining_schedule
+from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard import first_standing
-from ...models.policy import Policy, TableDescription, baseline_of, with_learning
+from ...models.policy import Policy, TableDescription, as_saved, baseline_of, with_learning
 from ...models.returns import Returns
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
@@ -50,12 +50,8 @@ class Course:
 
     def save(self, policy: Policy, origin: str, revision: int | None = None) -> int:
         """Keeps the values as a version, with the settings in force. Returns its number."""
-        description = self.live.policy.description
-        explored = self.progress.applied - self.progress.exploring_from
-        learning = remaining_schedule(description.learning, explored)
-        # What it scored in training says nothing of values that have moved since.
-        description = msgspec.structs.replace(description, learning=learning, evaluation=None)
-        data = pack(replace(policy, description=description))
+        current = replace(policy, description=self.live.policy.description)
+        data = pack(as_saved(current, self.progress.applied - self.progress.exploring_from))
         with self.store.writing() as connection:
             published.check_held(connection, self.policy, self.learner)
             return versions.add(connection, self.policy, data, origin, revision or self.revision)

@@ -13,7 +13,7 @@ from ...models.files.packed import pack
 from ...models.policy import same_spaces, spaces_text
 from ..api.names import check_name
 from ..store import catalogue, log, versions
-from ..store.database import Store
+from ..store.database import Store, Unavailable
 from ..store.signals import AWAITED
 
 logger = logging.getLogger(__name__)
@@ -63,8 +63,11 @@ class Watcher:
                     raise Invalid(f"{others[0]} would also be named {name!r}: rename one of them")
                 logger.info("%s: %s", file, _import_file(store, check_name(name), file))
                 good += 1
-            except (Invalid, OSError) as error:
-                logger.error("%s was not loaded: %s", file, error)
+            except Unavailable:
+                raise
+            except Exception as error:
+                foreseen = isinstance(error, (Invalid, OSError))
+                logger.error("%s was not loaded: %s", file, error, exc_info=not foreseen)
             self._tried[name] = stamps
         return good
 
@@ -76,12 +79,12 @@ def _import_file(store: Store, name: str, file: Path) -> str:
         record = catalogue.find(connection, name)
         if record is not None and versions.has_file(connection, record.id, digest):
             return f"already loaded; {name} goes on from revision {record.revision}"
-    policy = files.decode_policy(content, file.suffix)
+    policy = files.decode_local(content, file.suffix)
     with store.writing() as connection:
         record = catalogue.find(connection, name)
         if record is None:
             catalogue.create(connection, name, policy, "loaded", digest)
-            return f"loaded as {name}, {spaces_text(policy.description)}"
+            return f"loaded as {name}, {files.read_note(policy) or spaces_text(policy.description)}"
         if not same_spaces(record.description, policy.description):
             raise Invalid(
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "

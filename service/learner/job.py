@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from ...models.episodes import Episodes
 from ...models.hyperparameters import changed
-from ...models.policy import with_learning
+from ...models.policy import is_frozen, with_learning
 from ...models.returns import Returns
 from ..store import log
 from ..store.database import Store
@@ -67,6 +67,9 @@ class Job:
         self._count_returns(returns := self._episodes.add(transitions))
         if course.live.policy.description.learning.paused:
             self._skip(before, "learning is paused")
+            return
+        if is_frozen(course.live.policy.description):
+            self._skip(before, "the module is frozen, so it cannot learn")
             return
         times = [entry.time for entry, batch in zip(entries, batches, strict=True) for _ in batch]
         episodes = self._judge.hear(transitions, times)

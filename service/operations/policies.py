@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ...models.policy import Policy, kind_of, same_spaces, spaces_text
+from ...models.policy import Policy, is_frozen, kind_of, same_spaces, spaces_text
 from ...models.spaces import Numbers
 from ..api import limits
 from ..api.blank import blank_policy
@@ -99,6 +99,8 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
             progress.episodes,
             progress.applied,
         ),
+        "frozen": is_frozen(description),
+        "read_as": (description.training or {}).get("read_as"),
         "events": msgspec.to_builtins(progress.events),
         "live": {
             "episodes": progress.episodes,

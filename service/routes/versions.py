@@ -1,13 +1,17 @@
 """The routes that save, upload, restore and rebuild versions."""
 
-from flask import Blueprint, Response
+import io
 
+from flask import Blueprint, Response, request, send_file
+
+from ...models.files import ENCODERS
 from ..api import documents, limits
 from ..api.bodies import read_json
 from ..api.changes import RebuildSchema, RollbackSchema
 from ..operations import versions
+from ..operations.exporting import export
 from . import exchange
-from .openapi import TRIAL, documented
+from .openapi import TRIAL, documented, query_parameter
 
 blueprint = Blueprint("versions", __name__, url_prefix="/v1/policies/<name>")
 
@@ -33,6 +37,21 @@ def add_version(name: str) -> Response:
         return exchange.respond(versions.save(exchange.worker(), name))
     trial = exchange.flag_argument("trial")
     return exchange.respond(versions.upload(exchange.worker(), name, content, trial))
+
+
+@blueprint.get("/export")
+@documented(
+    [],
+    {200: None},
+    [
+        query_parameter("format", "By default json for a table, and pt for a network.", type="string", enum=list(ENCODERS)),
+        query_parameter("version", "A saved version, instead of the served values.", type="integer", minimum=1),
+    ],
+)
+def export_file(name: str) -> Response:
+    """Download the policy as a file"""
+    content, ending = export(exchange.worker(), name, request.args.get("format"), exchange.whole_argument("version"))
+    return send_file(io.BytesIO(content), as_attachment=True, download_name=f"{name}.{ending}")
 
 
 @blueprint.post("/rollback")

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ..models.hyperparameters import NetworkLearning, TableLearning
+from .hyperparameters import NetworkLearning, TableLearning
 
 Settings = TypeVar("Settings", bound=TableLearning | NetworkLearning)
 

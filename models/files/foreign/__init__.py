@@ -1,0 +1,34 @@
+"""Reading the tables and networks that other programs wrote."""
+
+from dataclasses import dataclass
+
+from ...errors import Invalid
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said about a file, for `qloop convert`."""
+
+    layout: str | None = None
+    field: str | None = None
+    activation: str | None = None
+    state_shape: tuple[int, ...] | None = None
+    gamma: float | None = None
+
+
+def ambiguous(doubt: str, *settlers: str) -> Invalid:
+    return Invalid(f"{doubt}: run `qloop convert` on it with {' or '.join(settlers)}")
+
+
+def pickle_refusal() -> Invalid:
+    return Invalid(
+        "it holds a pickle, which can run code, so qloop never loads it. If you trust it, these "
+        "two lines of Python make JSON of it:\n"
+        "  import json, numpy; q = numpy.array(numpy.load('YOUR_FILE', allow_pickle=True)).tolist()\n"
+        "  json.dump({str(s): v for s, v in q.items()} if isinstance(q, dict) else q, "
+        "open('q.json', 'w'), default=lambda a: a.tolist())"
+    )
+
+
+def gamma_note(gamma: float | None) -> str:
+    return "it gives no γ, so it learns on with 0.99" if gamma is None else f"γ = {gamma:g}"

@@ -1,0 +1,123 @@
+"""From other people's weights to a policy: plain linear layers, and Stable-Baselines3's DQN."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...errors import Invalid
+from ...hyperparameters import NetworkLearning, changed
+from ...layers import Arrays, Convolution, Layer, Linear, Relu, Scale, Tanh
+from ...layouts import OneOf
+from ...live import live_settings
+from ...network import Network
+from ...policy import NetworkDescription, Policy
+from ...spaces import Actions, Numbers
+from ..checks import checked
+from . import Reading, gamma_note
+
+ACTIVATIONS: dict[str, Layer] = {"relu": Relu(), "tanh": Tanh()}
+# A layer, with its arrays.
+Part = tuple[Layer, Arrays]
+
+_NATURE_STRIDES = (4, 2, 1)
+
+
+def linear_parts(weights: Arrays, activation: str) -> list[Part]:
+    """The weights as one chain of linear layers, in their own order."""
+    names = [name.removesuffix("weight") for name in weights if name.endswith("weight")]
+    stray = weights.keys() - {name + role for name in names for role in ("weight", "bias")}
+    if stray or not names or any(weights[f"{name}weight"].ndim != 2 for name in names):
+        raise Invalid("its weights are not only linear layers: save the model with torch.jit.save")
+    parts: list[Part] = []
+    outputs = None
+    for name in names:
+        before, (outputs, inputs) = outputs, weights[f"{name}weight"].shape
+        if before not in (None, inputs):
+            raise Invalid(f"its layer {name.rstrip('.')} does not follow the one before: save the model with torch.jit.save")
+        arrays = {"weight": weights[f"{name}weight"], "bias": weights.get(f"{name}bias", np.zeros(outputs, np.float32))}
+        parts += [(Linear(inputs, outputs), arrays), (ACTIVATIONS[activation], {})]
+    return parts[:-1]
+
+
+def network_of(parts: Sequence[Part], states: Numbers | None = None) -> Network:
+    arrays = {f"{at}.{name}": array for at, (_, own) in enumerate(parts) for name, array in own.items()}
+    return Network([layer for layer, _ in parts], arrays, states or Numbers(parts[0][1]["weight"].shape[1:]))
+
+
+def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = None) -> Policy:
+    try:
+        q_values = network.forward(np.zeros((1, network.states.size)))
+    except ValueError:
+        raise Invalid("its layers do not fit each other, or its states") from None
+    gamma = gamma if reading.gamma is None else reading.gamma
+    learning = changed(NetworkLearning(), {} if gamma is None else {"gamma": gamma})
+    actions = Actions.of(q_values.shape[1])
+    note = f"states of shape {list(network.states.shape)} and {actions.count} actions; {layout}; {gamma_note(gamma)}"
+    description = NetworkDescription(
+        actions=actions,
+        states=network.states,
+        layers=network.layers,
+        learning=live_settings(learning, max(float(abs(q_values).max()), 1)),
+        training={"read_as": note},
+    )
+    return checked(Policy(description, network), trusted=True)
+
+
+def from_state_dict(weights: Arrays, reading: Reading) -> Policy:
+    between = f"{reading.activation} between them" if reading.activation else "ReLU assumed between them (see --activation)"
+    parts = linear_parts(weights, reading.activation or "relu")
+    return policy_from(network_of(parts), f"a state_dict of linear layers, with {between}", reading)
+
+
+def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Policy:
+    """`data` is JSON, of which only the plain fields are read, never the pickled ones."""
+    try:
+        about = json.loads(data)
+        states = _observations(about["observation_space"])
+        activation = str(about["policy_kwargs"].get("activation_fn", "ReLU"))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise error if isinstance(error, Invalid) else Invalid("its `data` is not Stable-Baselines3's") from None
+    head, features = (_under(weights, f"q_net.{part}.") for part in ("q_net", "features_extractor"))
+    if not head:
+        raise Invalid("it is not a DQN, and qloop serves only Q-values")
+    name = re.split(r"\W+", activation.strip("<>' "))[-1].lower()
+    if name not in ACTIVATIONS:
+        raise Invalid(f"its activation is {name}: save model.q_net with torch.jit.trace, and serve that")
+    parts = linear_parts(head, name)
+    if features:
+        parts = _nature_parts(features, states) + parts
+    if states.dtype == "uint8" and about["policy_kwargs"].get("normalize_images", True):
+        pixels = np.ones(states.size, np.float32)
+        parts.insert(0, (Scale(states.size), {"mean": 0 * pixels, "deviation": 255 * pixels}))
+    return policy_from(network_of(parts, states), "a Stable-Baselines3 DQN", reading, about.get("gamma"))
+
+
+def _under(weights: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in weights.items() if name.startswith(prefix)}
+
+
+def _observations(space: dict[str, Any]) -> Numbers:
+    kind = re.split(r"\W+", space[":type:"].strip("<>' "))[-1]
+    if kind == "Discrete":
+        return Numbers((int(space["n"]),), layout=OneOf(int(space["n"])))
+    if kind not in ("Box", "MultiBinary"):
+        raise Invalid(f"its observations are a {kind}, and qloop reads Box, Discrete and MultiBinary")
+    shape = tuple(map(int, space.get("_shape") or space["shape"]))
+    return Numbers(shape, "uint8" if space.get("dtype") == "uint8" and len(shape) == 3 else "float32")
+
+
+def _nature_parts(features: Arrays, states: Numbers) -> list[Part]:
+    expected = {f"{layer}.{role}" for layer in ("cnn.0", "cnn.2", "cnn.4", "linear.0") for role in ("weight", "bias")}
+    if features.keys() != expected or len(states.shape) != 3:
+        raise Invalid("its feature extractor is its own: save model.q_net with torch.jit.trace, and serve that")
+    parts: list[Part] = []
+    image: Any = states.shape
+    for index, stride in enumerate(_NATURE_STRIDES):
+        arrays = _under(features, f"cnn.{2 * index}.")
+        convolution = Convolution(image, len(arrays["weight"]), arrays["weight"].shape[-1], stride)
+        parts += [(convolution, arrays), (Relu(), {})]
+        image = convolution.output()
+    return [*parts, *linear_parts(_under(features, "linear."), "relu"), (Relu(), {})]

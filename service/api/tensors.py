@@ -1,0 +1,87 @@
+"""The Open Inference Protocol's tensors, as a query and from its reply."""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+
+from ...models.errors import Invalid, shown
+from ...models.policy import Description
+from ...models.spaces import Numbers
+from .bodies import read_json
+
+_DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O"}
+_DTYPES |= {f"{kind}INT{bits}": f"<{kind.lower() or 'i'}{bits // 8}" for kind in ("", "U") for bits in (8, 16, 32, 64)}
+
+
+def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": [-1, *shape]}
+
+
+def inputs_of(description: Description) -> list[dict[str, Any]]:
+    states = description.states
+    if isinstance(states, Numbers):
+        return [_tensor("states", "UINT8" if states.dtype == "uint8" else "FP32", *states.shape)]
+    return [_tensor("states", "BYTES")]
+
+
+def outputs_of(description: Description) -> list[dict[str, Any]]:
+    precision = "FP32" if hasattr(description, "layers") else "FP64"
+    return [_tensor("q_values", precision, description.actions.count), _tensor("actions", "INT64")]
+
+
+def read_request(body: bytes, json_bytes: int | None, description: Description) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The request, and the query for `/q` that it makes. Binary tensors follow `json_bytes`."""
+    request, binary = read_json(body[:json_bytes]), body[json_bytes or len(body) :]
+    if type(request) is not dict or type(request.get("inputs")) is not list:
+        raise Invalid("expected a list of tensors", "inputs")
+    query: dict[str, Any] = {}
+    for number, tensor in enumerate(request["inputs"]):
+        try:
+            size = (tensor.get("parameters") or {}).get("binary_data_size")
+            array, binary = _array(tensor, None if size is None else binary[:size]), binary[size:]
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, struct.error) as error:
+            raise Invalid(f"its data does not fit its shape and datatype ({str(error)[:100]})", f"inputs[{number}]") from None
+        name = "masks" if tensor.get("name") in ("mask", "masks") else "states"
+        if name in query:
+            raise Invalid("expected one tensor of states, and at most one named masks", "inputs")
+        # To a table, a column of states is those states, not lists of one.
+        column = name == "states" and array.shape[1:] == (1,) and not isinstance(description.states, Numbers)
+        query[name] = (array[:, 0] if column else array).tolist()
+    return request, query
+
+
+def _array(tensor: dict[str, Any], binary: bytes | None) -> Any:
+    dtype, shape = np.dtype(_DTYPES[tensor["datatype"]]), tuple(tensor["shape"])
+    if binary is None:
+        # Numbers are left as they came, for the policy's own checks.
+        array = np.array(tensor["data"], object)
+    elif dtype.kind == "O":
+        array = np.array(_texts(binary), object)
+    else:
+        array = np.frombuffer(binary, dtype)
+    if not shape or min(shape[1:], default=1) < 1 or array.size != math.prod(shape):
+        raise ValueError(f"{array.size} items for the shape {shown(list(shape))}")
+    return array.reshape(shape)
+
+
+def _texts(binary: bytes) -> list[str]:
+    """Each is UTF-8, after four bytes that give its length."""
+    texts, at = [], 0
+    while at < len(binary):
+        end = at + 4 + struct.unpack_from("<I", binary, at)[0]
+        texts.append(binary[at + 4 : end].decode())
+        at = end
+    return texts
+
+
+def write_outputs(request: dict[str, Any], reply: dict[str, Any], description: Description) -> list[dict[str, Any]]:
+    outputs, asked = {one["name"]: one for one in outputs_of(description)}, request.get("outputs") or []
+    if type(asked) is not list or not all(type(one) is dict and str(one.get("name")) in outputs for one in asked):
+        raise Invalid("the outputs are q_values and actions", "outputs")
+    written = []
+    for name in [one["name"] for one in asked] or outputs:
+        shape = [len(reply["actions"]), *outputs[name]["shape"][1:]]
+        written.append(outputs[name] | {"shape": shape, "data": np.ravel(reply[name]).tolist()})
+    return written

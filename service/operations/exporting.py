@@ -1,0 +1,48 @@
+"""Giving a policy back as a file."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from ...models.errors import Invalid, unknown_name
+from ...models.files import ENCODERS
+from ...models.files.packed import pack, unpack
+from ...models.policy import Policy, TableDescription, as_saved, table_policy
+from ...models.table import Table
+from ..api.replies import Problem
+from ..serving.waiting import run
+from ..serving.worker import Worker
+from ..store import versions
+
+
+def export(worker: Worker, name: str, file_format: str | None, version: int | None) -> tuple[bytes, str]:
+    """The served values, or a saved version; and the format, which by default is qloop's own."""
+    served = run(worker.policies.find(name))
+    record, policy = served.record, served.policy
+    file_format = (file_format or ("json" if isinstance(policy.values, Table) else "pt")).lower()
+    file_format = {"torchscript": "pt"}.get(file_format, file_format)
+    if file_format not in ENCODERS:
+        raise Invalid(unknown_name("format", file_format, ENCODERS), "format")
+    if version is not None:
+        with worker.store.reading() as connection:
+            if version not in [one.version for one in versions.listed(connection, record.id)]:
+                raise Problem(404, f"there is no version {version}; see /versions", field="version")
+            policy = versions.load(connection, record.id, version)
+    elif record.progress.applied:
+        policy = as_saved(policy, record.progress.applied - record.progress.exploring_from)
+    if isinstance(policy.values, Table) and isinstance(policy.description, TableDescription):
+        # A copy, since the table may gain rows while it is written out.
+        policy = table_policy(policy.description, policy.values.rows.copy())
+    elif file_format == "pt" and "torch" not in sys.modules:
+        # In a process of its own, so that this worker does not carry torch from then on.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
+            return apart.submit(_torchscript, pack(policy)).result(), file_format
+    try:
+        return ENCODERS[file_format](policy), file_format
+    except Invalid as error:
+        raise error.within("format") from None
+
+
+def _torchscript(packed: bytes) -> bytes:
+    policy: Policy = unpack(packed)
+    return ENCODERS["pt"](policy)
