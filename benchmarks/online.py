@@ -18,15 +18,10 @@ import click
 import numpy as np
 
 from qloop.models.files import load_policy, save_policy
-from qloop.models.layers import Linear, Relu
-from qloop.models.network import Network
-from qloop.models.policy import NetworkDescription, Policy, with_learning
-from qloop.models.spaces import Actions, Numbers
 from qloop.training.environments import Environment
 from qloop.training.evaluation import Evaluator
 from qloop.training.loop import Training
 from qloop.training.plan import plan_for
-from qloop.models.live import live_settings
 from tests.crowd import Crowd
 from tests.services import Service, qloop
 
@@ -57,7 +52,15 @@ def half_trained(seed: int) -> Path:
 def from_sb3(seed: int) -> Path:
     path = CACHE / f"sb3-{seed}.zip"
     if not path.exists():
-        command = [python_with("training"), "-m", "benchmarks.peers.solve", "SB3", POLE, str(seed), path]
+        command = [
+            python_with("training"),
+            "-m",
+            "benchmarks.peers.solve",
+            "SB3",
+            POLE,
+            str(seed),
+            path,
+        ]
         subprocess.run(command, check=True, env=one_thread(), stdout=subprocess.DEVNULL)
     return path
 

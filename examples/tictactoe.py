@@ -31,7 +31,9 @@ def play(players: dict[str, qloop.Client]) -> None:
     for turn, side in enumerate("XOXOXOXOX"):
         state, cells = view(board)
         mask = [mark == "." for mark in state]
-        action = players[side].begin(state, mask) if turn < 2 else players[side].step(0, state, mask)
+        action = (
+            players[side].begin(state, mask) if turn < 2 else players[side].step(0, state, mask)
+        )
         cell = cells[action]
         board = board[:cell] + side + board[cell + 1 :]
         if has_won(board, side):

@@ -46,11 +46,20 @@ def with_more_inputs(policy: Policy, count: int) -> Policy:
     if isinstance(old, Numbers) and (len(old.shape) > 1 or old.layout or old.bins):
         raise Invalid("inputs can be added only to states that are a plain list")
     if isinstance(values, Table) and isinstance(description, TableDescription):
-        states = (state if isinstance(state := state_of(key), list) else [state] for key in values.rows)
+        states = (
+            state if isinstance(state := state_of(key), list) else [state] for key in values.rows
+        )
         keys = (state_key([*state, *[0] * count]) for state in states)
-        return table_policy(replace(description, states=Symbols()), dict(zip(keys, values.rows.values(), strict=True)))
+        return table_policy(
+            replace(description, states=Symbols()),
+            dict(zip(keys, values.rows.values(), strict=True)),
+        )
     assert isinstance(values, Network) and isinstance(description, NetworkDescription)
-    layers, arrays, space = list(values.layers), dict(values.arrays), Numbers((values.states.size + count,))
+    layers, arrays, space = (
+        list(values.layers),
+        dict(values.arrays),
+        Numbers((values.states.size + count,)),
+    )
     if at := int(isinstance(layers[0], Scale)):
         layers[0] = Scale(space.size)
         for name, value in (("0.mean", 0), ("0.deviation", 1)):
@@ -58,7 +67,11 @@ def with_more_inputs(policy: Policy, count: int) -> Policy:
     layers[at] = Linear(space.size, _linear(layers[at]).outputs)
     arrays[f"{at}.weight"] = np.pad(arrays[f"{at}.weight"], ((0, 0), (0, count)))
     probes = np.pad(values.states.stack([policy.probes]), ((0, 0), (0, count))).tobytes()
-    return Policy(replace(description, states=space, layers=tuple(layers)), Network(layers, arrays, space), probes)
+    return Policy(
+        replace(description, states=space, layers=tuple(layers)),
+        Network(layers, arrays, space),
+        probes,
+    )
 
 
 def _linear(layer: Layer) -> Linear:

@@ -39,5 +39,7 @@ def content_of(digest: str) -> bytes:
                 if hashlib.sha256(content).hexdigest() == digest:
                     _contents[digest] = content
     if digest not in _contents:
-        raise MissingModule("this version runs a TorchScript file that is no longer among those served")
+        raise MissingModule(
+            "this version runs a TorchScript file that is no longer among those served"
+        )
     return _contents[digest]

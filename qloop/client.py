@@ -3,7 +3,6 @@
 import random
 import secrets
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -96,7 +95,11 @@ class Client:
         if played is not None and played != last["action"]:
             last = {"state": last["state"], "episode": last["episode"], "action": int(played)}
         query = {"state": _frozen(state), "mask": _frozen(mask), "episode": last["episode"]}
-        outcome = {"reward": float(reward), "next_state": query["state"], "next_mask": query["mask"]}
+        outcome = {
+            "reward": float(reward),
+            "next_state": query["state"],
+            "next_mask": query["mask"],
+        }
         ending = {"terminated": bool(terminated), "truncated": bool(truncated)}
         reply = self._report(last | outcome | ending | {"id": self._name()})
         if terminated or truncated:
@@ -129,7 +132,9 @@ class Client:
         if "action" not in answer:
             self.fallbacks += 1
             answer = {"action": int(self.fallback(state, mask))}
-        chosen = {name: answer[name] for name in ("action", "probability", "version") if name in answer}
+        chosen = {
+            name: answer[name] for name in ("action", "probability", "version") if name in answer
+        }
         self._last = {"state": query["state"], "episode": query["episode"], **chosen}
         return int(answer["action"])
 
@@ -174,12 +179,19 @@ class Client:
             if not some:
                 return
             (first, reply), single = some[0], len(some) == 1
-            route, body = ("/step", first) if single else ("/transitions?wait=stored", [one for one, _ in some])
+            route, body = (
+                ("/step", first)
+                if single
+                else ("/transitions?wait=stored", [one for one, _ in some])
+            )
             status, answer, retry_after = self._request("POST", route, body, refuses=single)
             if _worth_retrying(status):
                 pause = max(retry_after, min(2 * pause + 0.05, 5) * random.uniform(0.8, 1))
             elif status >= 400 and not single:
-                pause, singly = 0, len(some)  # one of them is at fault, and the rest must get through
+                pause, singly = (
+                    0,
+                    len(some),
+                )  # one of them is at fault, and the rest must get through
             else:
                 pause, singly = 0, max(0, singly - 1)
                 with self._changed:
@@ -189,11 +201,15 @@ class Client:
             if not reply.done():
                 reply.set_result(answer)
 
-    def _request(self, method: str, route: str, body: Any, refuses: bool = False) -> tuple[int, Message, float]:
+    def _request(
+        self, method: str, route: str, body: Any, refuses: bool = False
+    ) -> tuple[int, Message, float]:
         """The status, or 0 if there was no answer; the reply; and the seconds of Retry-After."""
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         try:
-            reply = self._http.request(method, self._url + route, orjson.dumps(body), headers=headers)
+            reply = self._http.request(
+                method, self._url + route, orjson.dumps(body), headers=headers
+            )
             answer = orjson.loads(reply.data)
         except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
             return 0, {"detail": f"no answer from {self._url}: {error}"}, 0

@@ -27,7 +27,12 @@ def serving(folder: Path, port: int) -> Iterator[str]:
     """Gives the service's address, once the blank gridworld is served."""
     env = _GRID.make()
     learning = TableLearning(alpha=0.5, gamma=0.9, epsilon_steps=3000, epsilon_floor=0.2)
-    blank = TableDescription(actions=actions_of(env), states=table_states(env, ()), learning=learning, environment=_GRID.id)
+    blank = TableDescription(
+        actions=actions_of(env),
+        states=table_states(env, ()),
+        learning=learning,
+        environment=_GRID.id,
+    )
     save_policy(table_policy(blank, {}), folder / "policies" / "gridworld.json")
     options = [str(folder / "policies"), "--store", str(folder / "store"), "--port", str(port)]
     with subprocess.Popen([*QLOOP, "serve", *options]) as service:

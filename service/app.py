@@ -6,7 +6,17 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import dashboard, exchange, guarding, inference, openapi, operating, playing, policies, versions
+from .routes import (
+    dashboard,
+    exchange,
+    guarding,
+    inference,
+    openapi,
+    operating,
+    playing,
+    policies,
+    versions,
+)
 from .serving.worker import Worker
 from .settings import Settings
 from .store.database import Unavailable

@@ -28,7 +28,17 @@ def compile_csharp(program, folder):
     """The command that runs it with the C# client."""
     compiler, library, executable = needs("mcs"), folder / "Qloop.dll", folder / "program.exe"
     http = "-r:System.Net.Http.dll"
-    subprocess.run([compiler, "-warnaserror", "-t:library", http, f"-out:{library}", ROOT / "clients/csharp/Qloop.cs"], check=True)
+    subprocess.run(
+        [
+            compiler,
+            "-warnaserror",
+            "-t:library",
+            http,
+            f"-out:{library}",
+            ROOT / "clients/csharp/Qloop.cs",
+        ],
+        check=True,
+    )
     subprocess.run([compiler, f"-r:{library}", f"-out:{executable}", program], check=True)
     return [needs("mono"), executable]
 

@@ -27,7 +27,9 @@ LEAST_ROLE = {
     ),
     **dict.fromkeys([("POST", f"{POLICY}/step"), ("POST", f"{POLICY}/transitions")], "learn"),
     **dict.fromkeys([("GET", path) for path in ("/healthz", "/readyz", "/openapi.json")]),
-    **dict.fromkeys([("GET", path) for path in ("/", "/dashboard/<path:file>", "/clients/<path:file>")]),
+    **dict.fromkeys(
+        [("GET", path) for path in ("/", "/dashboard/<path:file>", "/clients/<path:file>")]
+    ),
     **dict.fromkeys([("GET", "/v2/health/live"), ("GET", "/v2/health/ready")]),
     ("GET", "/v2"): "act",
     **{

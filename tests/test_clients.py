@@ -32,7 +32,9 @@ def drive(command):
 
     def start(service, deadline=10_000, queue_size=100):
         arguments = [*command, service.url, "a game", str(deadline), str(queue_size)]
-        process = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         started.append(process)
         assert process.stdout.readline() == "ready\n"
 
@@ -56,10 +58,14 @@ def logged(service):
 def test_an_episode_is_reported_with_the_actions_really_played(serve, drive):
     service = serve()
     tell = drive(service)
-    assert [tell(line) for line in ('begin "s"\\ 010', "step 0.5 t 001 -", "step 1.5 u 100 0", "end -1")] == ["1", "2", "0", "over"]
+    assert [
+        tell(line) for line in ('begin "s"\\ 010', "step 0.5 t 001 -", "step 1.5 u 100 0", "end -1")
+    ] == ["1", "2", "0", "over"]
     assert tell("close") == "0 0"
     steps = logged(service)
-    seen = [(s["state"], s["action"], s["reward"], s["terminated"], s.get("version")) for s in steps]
+    seen = [
+        (s["state"], s["action"], s["reward"], s["terminated"], s.get("version")) for s in steps
+    ]
     assert seen == [('"s"\\', 1, 0.5, False, 1), ("t", 0, 1.5, False, None), ("u", 0, -1, True, 1)]
     assert (len({s["episode"] for s in steps}), len({s["id"] for s in steps})) == (1, 3)
 
@@ -84,7 +90,13 @@ def test_a_silent_service_gets_fallbacks_and_its_late_replies_are_discarded(serv
     assert (tell("step 4 s4 001 -"), tell("end 5")) == ("2", "over")
     undelivered, fallbacks = map(int, tell("close").split())
     assert (undelivered, fallbacks >= 3) == (0, True)
-    assert [(s["reward"], s["action"]) for s in logged(service)] == [(1, 0), (2, 1), (3, 1), (4, 1), (5, 2)]
+    assert [(s["reward"], s["action"]) for s in logged(service)] == [
+        (1, 0),
+        (2, 1),
+        (3, 1),
+        (4, 1),
+        (5, 2),
+    ]
 
 
 def test_a_bounded_queue_outlasts_a_restart_and_one_bad_message(serve, drive):
@@ -115,7 +127,11 @@ def test_retry_after_is_honoured_while_the_game_goes_on(serve, drive):
 
 def test_the_godot_example_passes_gdtoolkit():
     for tool in (["gdlint"], ["gdformat", "--check"]):
-        checked = [Path(sys.executable).with_name(tool[0]), *tool[1:], ROOT / "clients/godot/qloop_player.gd"]
+        checked = [
+            Path(sys.executable).with_name(tool[0]),
+            *tool[1:],
+            ROOT / "clients/godot/qloop_player.gd",
+        ]
         done = subprocess.run(checked, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
@@ -144,9 +160,13 @@ def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
         if tictactoe.has_won(board, "X") or tictactoe.has_won(board, "O") or "." not in board:
             return to_move and minimax(board) < 0
         if not to_move:
-            return any(loses(after, True) for after in moves(board) if -minimax(after) == minimax(board))
+            return any(
+                loses(after, True) for after in moves(board) if -minimax(after) == minimax(board)
+            )
         state, cells = tictactoe.view(board)
-        cell = cells[policy.ok("/act", {"state": state, "mask": [mark == "." for mark in state]})["action"]]
+        cell = cells[
+            policy.ok("/act", {"state": state, "mask": [mark == "." for mark in state]})["action"]
+        ]
         return loses(next(after for after in moves(board) if after[cell] != "."), False)
 
     assert not loses("." * 9, True)

@@ -14,7 +14,12 @@ from .policies import table_with
 from .services import Client, qloop, until
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 expect.set_options(timeout=20_000)
 
 
@@ -31,7 +36,9 @@ def page(browser):
     page = context.new_page()
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    page.on(
+        "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
+    )
     page.on("request", lambda asked: "//127.0.0.1:" in asked.url or faults.append(asked.url))
     yield page
     context.close()
@@ -71,7 +78,9 @@ def test_names_that_are_html_stay_text(page, front):
     assert page.locator("main img").count() == 0
 
 
-def test_a_policy_is_tuned_paused_saved_rolled_back_and_downloaded_by_keyboard(page, front, tmp_path):
+def test_a_policy_is_tuned_paused_saved_rolled_back_and_downloaded_by_keyboard(
+    page, front, tmp_path
+):
     policy = table_with(front, {0: [1, 2]})
     page.goto(f"{front.url}/#/policies/{policy.name}")
     expect(page.get_by_label("γ")).to_have_value("0.9")
@@ -79,7 +88,11 @@ def test_a_policy_is_tuned_paused_saved_rolled_back_and_downloaded_by_keyboard(p
         page.get_by_label(label).fill(value)
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_have_text("Settings changed.")
-    assert [policy.describe()["learning"][name] for name in ("alpha", "gamma", "epsilon")] == [0.25, 0.5, 0.1]
+    assert [policy.describe()["learning"][name] for name in ("alpha", "gamma", "epsilon")] == [
+        0.25,
+        0.5,
+        0.1,
+    ]
     page.get_by_role("button", name="Pause learning").press("Enter")
     expect(page.get_by_role("button", name="Resume learning")).to_be_focused()
     assert policy.describe()["learning"]["paused"]
@@ -112,7 +125,12 @@ def test_hints_say_why_learning_cannot_work(page, front):
     policy = front.create(learning={"epsilon": 0})
     policy.ok("/transitions", [[clock, 0, 0, clock + 1] for clock in range(1200)])
     page.goto(f"{front.url}/#/policies/{policy.name}")
-    hints = ["No episode has ever ended", "Every reward has been zero", "Nearly every state is new", "Nothing explores"]
+    hints = [
+        "No episode has ever ended",
+        "Every reward has been zero",
+        "Nearly every state is new",
+        "Nothing explores",
+    ]
     expect(page.locator("main .banner")).to_contain_text(hints)
     healthy = front.create()
     healthy.ok("/transitions", [[n % 5, n % 2, 1, 0, n % 9 == 0] for n in range(1200)])

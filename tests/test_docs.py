@@ -28,7 +28,9 @@ def test_every_snippet_runs(document, tmp_path):
     (tmp_path / "package.json").write_text('{"type": "module"}')
 
     def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True
+        )
         assert done.returncode == 0, (command, done.stdout, done.stderr)
         assert '"status":4' not in done.stdout, (command, done.stdout)
 
@@ -45,10 +47,14 @@ def test_every_snippet_runs(document, tmp_path):
                 (tmp_path / "Snippet.cs").write_text(code)
                 run(*compile_csharp(tmp_path / "Snippet.cs", tmp_path))
             else:
-                program, file = {"python": (sys.executable, "s.py"), "js": ("node", "s.js")}[language]
+                program, file = {"python": (sys.executable, "s.py"), "js": ("node", "s.js")}[
+                    language
+                ]
                 (tmp_path / file).write_text(code)
                 run(needs(program), file)
-        policies = Client(f"http://localhost:{port}").request("GET", "/v1/policies").json()["policies"]
+        policies = (
+            Client(f"http://localhost:{port}").request("GET", "/v1/policies").json()["policies"]
+        )
         assert all(one["transitions"]["stored"] for one in policies if one["name"] != "cartpole")
     finally:
         for service in services:
@@ -66,8 +72,14 @@ def test_the_demo_trains_serves_plays_and_stops(tmp_path):
     demo = Process([*QLOOP, "demo", "--port", port], tmp_path)
     try:
         until(lambda: "The dashboard is at" in demo.log or demo.process.poll() is not None, 180)
-        policies = Client(f"http://127.0.0.1:{port}").request("GET", "/v1/policies").json()["policies"]
-        assert {one["name"] for one in policies if one["transitions"]["applied"]} == {"cartpole", "gridworld", "taxi"}
+        policies = (
+            Client(f"http://127.0.0.1:{port}").request("GET", "/v1/policies").json()["policies"]
+        )
+        assert {one["name"] for one in policies if one["transitions"]["applied"]} == {
+            "cartpole",
+            "gridworld",
+            "taxi",
+        }
         family = demo.family()
         demo.signal_all(signal.SIGINT)
         assert (demo.process.wait(15), "Traceback" in demo.log) == (0, False)

@@ -12,7 +12,6 @@ from .conftest import needs
 from .services import ROOT, Service
 
 
-
 def run(*command, **options):
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -23,13 +23,18 @@ from .commands import run
 from .policies import network, table_with
 from .services import until
 
-pytestmark = [pytest.mark.usefixtures("own_folder"), pytest.mark.filterwarnings("ignore:.*torch.jit")]
+pytestmark = [
+    pytest.mark.usefixtures("own_folder"),
+    pytest.mark.filterwarnings("ignore:.*torch.jit"),
+]
 STATES = np.random.default_rng(0).normal(size=(50, 4)).astype(np.float32)
 
 
 def mlp(activation=nn.ReLU):
     torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(4, 16), activation(), nn.Linear(16, 16), activation(), nn.Linear(16, 3))
+    return nn.Sequential(
+        nn.Linear(4, 16), activation(), nn.Linear(16, 16), activation(), nn.Linear(16, 3)
+    )
 
 
 class Clamped(nn.Module):
@@ -57,9 +62,12 @@ def close(got, expected):
 
 
 @pytest.mark.parametrize(
-    ("module", "fast"), [(mlp(), True), (mlp(nn.Tanh), True), (mlp(nn.GELU), False), (Clamped(), False)]
+    ("module", "fast"),
+    [(mlp(), True), (mlp(nn.Tanh), True), (mlp(nn.GELU), False), (Clamped(), False)],
 )
-@pytest.mark.parametrize("export", [torch.jit.script, lambda module: torch.jit.trace(module, torch.ones(1, 4))])
+@pytest.mark.parametrize(
+    "export", [torch.jit.script, lambda module: torch.jit.trace(module, torch.ones(1, 4))]
+)
 def test_a_module_takes_the_fast_path_only_if_it_gives_the_same_values(module, fast, export):
     export(module).save("m.pt")
     values = load_policy(Path("m.pt")).values
@@ -69,10 +77,15 @@ def test_a_module_takes_the_fast_path_only_if_it_gives_the_same_values(module, f
 
 def test_any_module_is_served_learns_resumes_and_is_exported(serve):
     torch.manual_seed(0)
-    eyes = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.SiLU(), nn.Flatten(), nn.Linear(64, 2)).eval()
+    eyes = nn.Sequential(
+        nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.SiLU(), nn.Flatten(), nn.Linear(64, 2)
+    ).eval()
     torch.jit.trace(eyes, torch.ones(1, 2, 6, 6)).save("eyes.pt")
     torch.jit.freeze(torch.jit.script(mlp().eval())).save("frozen.pt")
-    service, image = serve("eyes.pt", "frozen.pt"), np.random.default_rng(0).random((1, 2, 6, 6), np.float32)
+    service, image = (
+        serve("eyes.pt", "frozen.pt"),
+        np.random.default_rng(0).random((1, 2, 6, 6), np.float32),
+    )
     policy, frozen, state = service.policy("eyes"), service.policy("frozen"), image[0].tolist()
     close(before := policy.q(state), outputs(eyes, image)[0])
     policy.post("/transitions", [[state, 0, 5, None, True]] * 100)
@@ -83,7 +96,11 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
 
     close(frozen.ok("/q", {"states": STATES.tolist()})["q_values"], outputs(mlp()))
     reply = frozen.post("/transitions", [[0] * 4, 0, 1, None, True])
-    assert (reply.status, "frozen" in reply.json()["reason"], frozen.describe()["frozen"]) == (202, True, True)
+    assert (reply.status, "frozen" in reply.json()["reason"], frozen.describe()["frozen"]) == (
+        202,
+        True,
+        True,
+    )
 
     assert "local file" in run("push", "eyes.pt", "--url", service.url).output
     assert policy.post("/versions", body=Path("eyes.pt").read_bytes()).status == 422
@@ -98,7 +115,10 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
         (lambda: torch.jit.script(Chooser()).save("m.pt"), "returns actions"),
         (lambda: torch.save(mlp(), "m.pt"), "pickled object"),
         (lambda: torch.save(nn.Conv2d(1, 1, 1).state_dict(), "m.pt"), "not only linear layers"),
-        (lambda: torch.save({"a": mlp().state_dict(), "b": mlp().state_dict()}, "m.pt"), "--field a"),
+        (
+            lambda: torch.save({"a": mlp().state_dict(), "b": mlp().state_dict()}, "m.pt"),
+            "--field a",
+        ),
         (lambda: torch.jit.script(nn.Softsign()).save("m.pt"), "--state-shape"),
     ],
 )
@@ -112,17 +132,32 @@ def test_a_state_dict_is_read_alone_or_from_a_checkpoint():
     torch.save(mlp().state_dict(), "m.pth")
     close(load_policy(Path("m.pth")).values.forward(STATES), outputs(mlp()))
     assert "ReLU assumed" in run("convert", "m.pth", "m.pt").output
-    torch.save({"epoch": 3, "target_net": nn.Linear(4, 3).state_dict(), "policy_net": mlp(nn.Tanh).state_dict()}, "m.pth")
-    close(load_policy(Path("m.pth"), Reading(activation="tanh")).values.forward(STATES), outputs(mlp(nn.Tanh)))
+    torch.save(
+        {
+            "epoch": 3,
+            "target_net": nn.Linear(4, 3).state_dict(),
+            "policy_net": mlp(nn.Tanh).state_dict(),
+        },
+        "m.pth",
+    )
+    close(
+        load_policy(Path("m.pth"), Reading(activation="tanh")).values.forward(STATES),
+        outputs(mlp(nn.Tanh)),
+    )
 
 
 def test_a_stable_baselines_dqn_acts_the_same_and_then_learns(serve):
-    model = DQN("MlpPolicy", "CartPole-v1", learning_starts=100, learning_rate=1e-3, gamma=0.95, seed=0).learn(2000)
+    model = DQN(
+        "MlpPolicy", "CartPole-v1", learning_starts=100, learning_rate=1e-3, gamma=0.95, seed=0
+    ).learn(2000)
     model.save("sb3")
     policy = serve("sb3.zip").policy("sb3")
     states = np.random.default_rng(0).normal(size=(10_000, 4)).astype(np.float32)
     actions = policy.ok("/act", {"states": states.tolist()})["actions"]
-    assert (actions, set(actions)) == (model.predict(states, deterministic=True)[0].tolist(), {0, 1})
+    assert (actions, set(actions)) == (
+        model.predict(states, deterministic=True)[0].tolist(),
+        {0, 1},
+    )
     before = policy.q([0] * 4)
     policy.post("/transitions", [[[0] * 4, 0, -5, None, True]] * 100)
     assert until(lambda: policy.q([0] * 4)[0] < before[0])
@@ -136,7 +171,12 @@ def test_a_stable_baselines_dqn_acts_the_same_and_then_learns(serve):
 def test_other_kinds_of_stable_baselines_dqn_give_the_same_values(kind, env, options):
     from stable_baselines3.common.envs import FakeImageEnv
 
-    model = DQN(kind, env or FakeImageEnv(screen_height=40, screen_width=40), buffer_size=1, policy_kwargs=options)
+    model = DQN(
+        kind,
+        env or FakeImageEnv(screen_height=40, screen_width=40),
+        buffer_size=1,
+        policy_kwargs=options,
+    )
     model.save("sb3")
     policy, state = load_policy(Path("sb3.zip")), model.observation_space.sample()
     expected = model.q_net(model.policy.obs_to_tensor(state)[0]).detach().numpy()
@@ -148,7 +188,9 @@ def test_onnx_and_torchscript_give_the_same_values(states):
     random = np.random.default_rng(0)
     policy = blank_network_policy(states, Actions(3), NetworkLearning(), random, Design())
     save_policy(policy, Path("a.pt"))
-    assert run("convert", "a.pt", "b.pt").exit_code == run("convert", "b.pt", "c.onnx").exit_code == 0
+    assert (
+        run("convert", "a.pt", "b.pt").exit_code == run("convert", "b.pt", "c.onnx").exit_code == 0
+    )
     np.testing.assert_equal(load_policy(Path("b.pt")).values.arrays, policy.values.arrays)
     onnx.checker.check_model("c.onnx", full_check=True)
     assert onnx.load("c.onnx").opset_import[0].version == 15
@@ -169,7 +211,13 @@ def test_a_live_network_is_exported(front):
     close(outputs(torch.jit.load("live.pt")), expected)
 
 
-@pytest.mark.parametrize("save", [lambda: save_policy(network(actions=3), Path("a.pt")), lambda: torch.jit.script(mlp()).save("a.pt")])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda: save_policy(network(actions=3), Path("a.pt")),
+        lambda: torch.jit.script(mlp()).save("a.pt"),
+    ],
+)
 def test_a_network_grows_and_keeps_its_values(save):
     save()
     assert run("convert", "a.pt", "b.pt", "--add-inputs", 2, "--add-actions", 2).exit_code == 0
@@ -184,17 +232,34 @@ def test_a_real_inference_client_can_call_a_policy(front, binary):
     def tensor(name, array, datatype):
         return triton.InferInput(name, array.shape, datatype).set_data_from_numpy(array, binary)
 
-    client, net = triton.InferenceServerClient(front.url.removeprefix("http://")), front.create("dqn", state_size=4)
-    assert [client.is_server_live(), client.is_server_ready(), client.is_model_ready(net.name, "1")] == [True] * 3
-    assert (client.get_server_metadata()["name"], client.is_model_ready("nobody")) == ("qloop", False)
-    assert client.get_model_metadata(net.name)["inputs"] == [{"name": "states", "datatype": "FP32", "shape": [-1, 4]}]
+    client, net = (
+        triton.InferenceServerClient(front.url.removeprefix("http://")),
+        front.create("dqn", state_size=4),
+    )
+    assert [
+        client.is_server_live(),
+        client.is_server_ready(),
+        client.is_model_ready(net.name, "1"),
+    ] == [True] * 3
+    assert (client.get_server_metadata()["name"], client.is_model_ready("nobody")) == (
+        "qloop",
+        False,
+    )
+    assert client.get_model_metadata(net.name)["inputs"] == [
+        {"name": "states", "datatype": "FP32", "shape": [-1, 4]}
+    ]
     result = client.infer(net.name, [tensor("states", STATES, "FP32")], request_id="r1")
-    close(result.as_numpy("q_values"), np.array(net.ok("/q", {"states": STATES.tolist()})["q_values"]))
+    close(
+        result.as_numpy("q_values"), np.array(net.ok("/q", {"states": STATES.tolist()})["q_values"])
+    )
     assert result.get_response()["id"] == "r1"
     with pytest.raises(triton.InferenceServerException, match="expected 4 numbers"):
         client.infer(net.name, [tensor("states", STATES[:, :3].copy(), "FP32")])
 
     table = table_with(front, {"a": [1, 2], 7: [4, 3]})
-    inputs = [tensor("states", np.array([b"a", b"7", b"7"], object), "BYTES"), tensor("masks", np.array([[1, 1], [1, 1], [0, 1]], bool), "BOOL")]
+    inputs = [
+        tensor("states", np.array([b"a", b"7", b"7"], object), "BYTES"),
+        tensor("masks", np.array([[1, 1], [1, 1], [0, 1]], bool), "BOOL"),
+    ]
     result = client.infer(table.name, inputs, outputs=[triton.InferRequestedOutput("actions")])
     assert (result.as_numpy("actions").tolist(), result.as_numpy("q_values")) == ([1, 0, 1], None)

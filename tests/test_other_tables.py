@@ -64,8 +64,14 @@ def test_each_sample_is_served_and_learns_on(samples, name, state, action):
 
 def test_the_samples_are_explained_or_refused(samples):
     assert samples.policy("named").ok("/q", {"state": 2})["known"] is False
-    assert (len(samples.policy("pandas").q(0)), samples.policy("spreadsheet").q(1)[1]) == (2, -0.125)
-    assert "savetxt, 2 states and actions 2; a row's number is its state, with no header" in samples.log
+    assert (len(samples.policy("pandas").q(0)), samples.policy("spreadsheet").q(1)[1]) == (
+        2,
+        -0.125,
+    )
+    assert (
+        "savetxt, 2 states and actions 2; a row's number is its state, with no header"
+        in samples.log
+    )
     assert "no γ, so it learns on with 0.99" in samples.log
     for name in ("not-finite", "ragged"):
         assert f"{name}.json was not loaded: state '1'" in samples.log
@@ -91,7 +97,11 @@ CELLS = [(state, action, q) for state, row in ROWS.items() for action, q in enum
         ("t.json", {f"({s}, {a})": str(q) for s, a, q in CELLS}, {}),
         ("t.json", {"columns": [0, 1], "index": [2, 1, 0], "data": list(ROWS.values())[::-1]}, {}),
         ("t.json", [[int(s), a, q] for s, a, q in CELLS], {"layout": "triples"}),
-        ("t.json", {a: {s: row[a] for s, row in ROWS.items()} for a in (0, 1)}, {"layout": "actions-first"}),
+        (
+            "t.json",
+            {a: {s: row[a] for s, row in ROWS.items()} for a in (0, 1)},
+            {"layout": "actions-first"},
+        ),
         ("t.json", {"q1": [[9, 9]], "q2": ROWS, "steps": 1}, {"field": "q2"}),
         ("t.csv", "State,Action,Q-Value\n" + "".join(f"{s},{a},{q}\n" for s, a, q in CELLS), {}),
         ("t.csv", "My table\n\nstate\ta1\ta0\t\n0\t-1.25\t0.5\t\n1\t3.5\t2\t\n2\t0\t.25\t\n", {}),
@@ -115,7 +125,9 @@ def test_a_data_frame_that_may_be_on_its_side_is_refused():
 
 
 def test_a_files_own_gamma_and_action_names_are_used():
-    about = read("t.json", json.dumps({"params": {"discount_factor": 0.9}, "actions": ["l", "r"], "q": ROWS})).description
+    about = read(
+        "t.json", json.dumps({"params": {"discount_factor": 0.9}, "actions": ["l", "r"], "q": ROWS})
+    ).description
     assert (about.learning.gamma, about.actions.names) == (0.9, ("l", "r"))
 
 
@@ -136,11 +148,18 @@ def test_a_pickle_is_refused_with_two_lines_that_work(name):
 
 
 @pytest.mark.parametrize("suffix", ["json", "csv", "npy", "pt", "zip", "onnx"])
-@pytest.mark.parametrize("content", [b"", b"hello", b"\x93NUMPY\x01\x00", b"PK\x03\x04cut", b'{"a": [1,', b"\xff\xfe\0", b"[1, 2]"])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"hello", b"\x93NUMPY\x01\x00", b"PK\x03\x04cut", b'{"a": [1,', b"\xff\xfe\0", b"[1, 2]"],
+)
 def test_an_empty_cut_or_wrong_file_gets_one_clear_line(suffix, content):
     Path(f"bad.{suffix}").write_bytes(content)
     result = run("convert", f"bad.{suffix}", "out.json")
-    assert (result.exit_code, result.output.count("\n"), f"bad.{suffix}" in result.output) == (1, 1, True), result.output
+    assert (result.exit_code, result.output.count("\n"), f"bad.{suffix}" in result.output) == (
+        1,
+        1,
+        True,
+    ), result.output
 
 
 @pytest.mark.parametrize(
@@ -148,30 +167,51 @@ def test_an_empty_cut_or_wrong_file_gets_one_clear_line(suffix, content):
     [
         ("npy", ["0", "1", "2"], 2),
         ("npy", ["[0,0]", "[0,1]", "[1,0]", "[1,1]"], 2),
-        ("csv", ["-1", "007", '[1,"a"]', " X ", "=1+1", "'q'", "a;b\nc", "", "# x", "state"], ["x", "@go"]),
+        (
+            "csv",
+            ["-1", "007", '[1,"a"]', " X ", "=1+1", "'q'", "a;b\nc", "", "# x", "state"],
+            ["x", "@go"],
+        ),
         ("csv", ["0", "1"], 2),
     ],
 )
 def test_a_round_trip_changes_no_value(suffix, states, actions):
-    rows = dict(zip(states, np.random.default_rng(0).normal(size=(len(states), 2)).tolist(), strict=True))
+    rows = dict(
+        zip(states, np.random.default_rng(0).normal(size=(len(states), 2)).tolist(), strict=True)
+    )
     save_policy(table_policy(TableDescription(actions=Actions.of(actions)), rows), Path("a.json"))
-    assert run("convert", "a.json", f"b.{suffix}").exit_code == run("convert", f"b.{suffix}", "c.json").exit_code == 0
+    assert (
+        run("convert", "a.json", f"b.{suffix}").exit_code
+        == run("convert", f"b.{suffix}", "c.json").exit_code
+        == 0
+    )
     back = load_policy(Path("c.json"))
     assert (back.values.rows, back.description.actions.written()) == (rows, actions)
-    assert suffix != "csv" or not any(line.lstrip('"')[:1] in "=@" for line in Path("b.csv").read_text().splitlines())
+    assert suffix != "csv" or not any(
+        line.lstrip('"')[:1] in "=@" for line in Path("b.csv").read_text().splitlines()
+    )
 
 
 @pytest.mark.parametrize("suffix", ["json", "csv", "npy"])
 def test_a_live_table_is_exported(api, suffix):
     policy = table_with(api, ROWS)
-    assert read(f"t.{suffix}", policy.request("GET", f"/export?format={suffix}").data).values.rows == ROWS
+    assert (
+        read(f"t.{suffix}", policy.request("GET", f"/export?format={suffix}").data).values.rows
+        == ROWS
+    )
     assert read("t.json", policy.request("GET", "/export?version=1").data).values.rows == {}
     assert policy.request("GET", "/export?format=onnx").json()["field"] == "format"
 
 
 def test_a_table_grows_and_keeps_its_values():
     Path("t.json").write_text('{"(1, 2)": {"l": -3, "r": -1}}')
-    assert run("convert", "t.json", "g.json", "--add-inputs", 1, "--add-actions", "jump").exit_code == 0
+    assert (
+        run("convert", "t.json", "g.json", "--add-inputs", 1, "--add-actions", "jump").exit_code
+        == 0
+    )
     grown = load_policy(Path("g.json"))
-    assert (grown.values.rows, grown.description.actions.names) == ({"[1,2,0]": [-3, -1, -3]}, ("l", "r", "jump"))
+    assert (grown.values.rows, grown.description.actions.names) == (
+        {"[1,2,0]": [-3, -1, -3]},
+        ("l", "r", "jump"),
+    )
     assert "never writes over" in run("convert", "t.json", "t.json").output

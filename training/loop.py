@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
+from ..models.live import live_settings
 from ..models.policy import Policy
 from ..models.spaces import State
 from .agents import Agent, NetworkAgent, TableAgent
@@ -22,7 +23,6 @@ from .plan import Plan, TablePlan, settings_of
 from .players import Players
 from .records import Measurement, Paused
 from .selection import FULL_EPISODES, Selection
-from ..models.live import live_settings
 
 # What choosing among the best policies may take once the user has asked to stop.
 _HURRIED_EPISODES = 12

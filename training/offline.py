@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from ..models.designs import Design
 from ..models.hyperparameters import NetworkLearning, TableLearning
+from ..models.live import live_settings
 from ..models.network import Network
 from ..models.policy import (
     Description,
@@ -23,7 +24,6 @@ from ..models.table import Table, TableLearner
 from ..models.transitions import Transition
 from .agents import sink_untried
 from .plan import applied
-from ..models.live import live_settings
 from .settings import OfflineRun
 
 Progress = Callable[[float], None]

@@ -41,7 +41,10 @@ def encode(policy: Policy) -> bytes:
     digests = {name: _digest(array.tobytes()) for name, array in policy.values.arrays.items()}
     header = {**header_of(policy.description), "arrays": digests}
     written = orjson.dumps(header, option=orjson.OPT_INDENT_2)
-    return script(QNetwork(layers, policy.values.states.size).eval(), {_HEADER: written, _PROBES: policy.probes})
+    return script(
+        QNetwork(layers, policy.values.states.size).eval(),
+        {_HEADER: written, _PROBES: policy.probes},
+    )
 
 
 def decode_local(content: bytes, reading: Reading) -> Policy:
@@ -57,7 +60,9 @@ def decode_local(content: bytes, reading: Reading) -> Policy:
         weights = importing.read_weights(members["policy.pth"], reading)
         return networks.from_stable_baselines(members["data"], weights, reading)
     if "constants.pkl" in members:
-        return importing.from_torchscript(content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}")))
+        return importing.from_torchscript(
+            content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}"))
+        )
     return networks.from_state_dict(importing.read_weights(content, reading), reading)
 
 
@@ -72,7 +77,9 @@ class _Changed(Invalid):
 
 def _own(members: dict[str, bytes]) -> Policy:
     if f"extra/{_HEADER}" not in members:
-        raise Invalid(f"not written by qloop (it has no {_HEADER}): `qloop push` uploads it as data")
+        raise Invalid(
+            f"not written by qloop (it has no {_HEADER}): `qloop push` uploads it as data"
+        )
     try:
         header = orjson.loads(members[f"extra/{_HEADER}"])
     except orjson.JSONDecodeError as error:

@@ -27,13 +27,17 @@ def rows_of(text: str) -> tuple[Rows, bool]:
     except csv.Error as error:
         raise Invalid(f"not valid CSV: {error}") from None
     kept = [
-        (number, row) for number, row in rows if any(map(str.strip, row)) and not row[0].startswith(("# ", "sep="))
+        (number, row)
+        for number, row in rows
+        if any(map(str.strip, row)) and not row[0].startswith(("# ", "sep="))
     ]
     return kept, delimiter != ","
 
 
 def _reader(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter == " ")
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter == " "
+    )
 
 
 def _fit(text: str, delimiter: str) -> int:

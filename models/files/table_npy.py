@@ -21,7 +21,9 @@ def encode(policy: Policy) -> bytes:
         raise Invalid("a network cannot be written as .npy: use .pt or .onnx")
     states = [state if isinstance(state := state_of(key), list) else [state] for key in table.rows]
     for key, state in zip(table.rows, states, strict=True):
-        if len(state) != len(states[0]) or not all(type(part) is int and part >= 0 for part in state):
+        if len(state) != len(states[0]) or not all(
+            type(part) is int and part >= 0 for part in state
+        ):
             raise Invalid(f"state {shown(key)} cannot index an array: use .json or .csv")
     shape = (*(max(axis) + 1 for axis in zip(*states, strict=True)), len(table.initial))
     if not states or math.prod(shape) > limits.TABLE_VALUES:
@@ -40,5 +42,7 @@ def decode(content: bytes, reading: Reading) -> Policy:
             raise pickle_refusal() from None
         raise Invalid(f"not a whole NumPy array ({str(error)[:100]})") from None
     if array.dtype.kind not in "iuf" or not 0 < array.size <= limits.TABLE_VALUES:
-        raise Invalid(f"expected 1 to {limits.TABLE_VALUES:,} numbers, got {array.size:,} of {array.dtype}")
+        raise Invalid(
+            f"expected 1 to {limits.TABLE_VALUES:,} numbers, got {array.size:,} of {array.dtype}"
+        )
     return table_from(*dense_rows(array), reading)

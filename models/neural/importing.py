@@ -37,7 +37,11 @@ def read_weights(content: bytes, reading: Reading) -> Arrays:
         raise Invalid("not a whole torch file") from None
     if isinstance(saved, dict) and not _is_weights(saved):
         found = [name for name, value in saved.items() if _is_weights(value)]
-        found = [reading.field] if reading.field in found else [n for n in found if "target" not in str(n)] or found
+        found = (
+            [reading.field]
+            if reading.field in found
+            else [n for n in found if "target" not in str(n)] or found
+        )
         if len(found) > 1:
             raise ambiguous("it holds several networks", *(f"--field {name}" for name in found))
         saved = saved[found[0]] if found else None
@@ -53,22 +57,36 @@ def _is_weights(saved: Any) -> bool:
 def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) -> Policy:
     module = load_module(content)
     weights = learnable_arrays(module)
-    shape = reading.state_shape or tuple(hints.get("state_shape", ())) or _state_shape(module, weights)
+    shape = (
+        reading.state_shape or tuple(hints.get("state_shape", ())) or _state_shape(module, weights)
+    )
     # Small and large, so that a clamp or a squashing that would go unseen near zero shows.
     sizes = np.repeat([0.1, 1, 10, 1000], 64)[:, None]
-    probes = (np.random.default_rng(0).normal(size=(len(sizes), math.prod(shape))) * sizes).astype(np.float32)
+    probes = (np.random.default_rng(0).normal(size=(len(sizes), math.prod(shape))) * sizes).astype(
+        np.float32
+    )
     expected = _q_values(module, probes[:: 1 if len(shape) == 1 else 32].reshape(-1, *shape))
     for activation in ACTIVATIONS if len(shape) == 1 else ():
         with suppress(ValueError):
             network = network_of(linear_parts(weights, activation), Numbers(shape))
             gaps = abs(network.forward(probes) - expected).max(axis=1)
             if (gaps <= 1e-4 * abs(expected).max(axis=1) + 1e-6).all():
-                return policy_from(network, "a fully connected TorchScript module", reading, hints.get("gamma"))
+                return policy_from(
+                    network, "a fully connected TorchScript module", reading, hints.get("gamma")
+                )
     arrays = {f"module.{name}": array for name, array in weights.items()}
     frozen = not list(module.parameters())
-    layer = Module(remember(content), shape, {name: array.shape for name, array in arrays.items()}, frozen)
-    network = Network([layer], {f"0.{name}": array for name, array in arrays.items()}, Numbers(shape))
-    layout = "a frozen TorchScript module, which cannot learn" if frozen else "a TorchScript module, run by torch"
+    layer = Module(
+        remember(content), shape, {name: array.shape for name, array in arrays.items()}, frozen
+    )
+    network = Network(
+        [layer], {f"0.{name}": array for name, array in arrays.items()}, Numbers(shape)
+    )
+    layout = (
+        "a frozen TorchScript module, which cannot learn"
+        if frozen
+        else "a TorchScript module, run by torch"
+    )
     return policy_from(network, layout, reading, hints.get("gamma"))
 
 
@@ -78,8 +96,15 @@ def _q_values(module: Any, states: Any) -> Any:
             result = module(torch.from_numpy(states))
     except _FAILURES as error:
         cause = str(error).strip().splitlines()[-1]
-        raise Invalid(f"it fails on a batch of states of shape {list(states.shape[1:])}: {cause}") from None
-    if not torch.is_tensor(result) or not result.is_floating_point() or result.dim() != 2 or result.shape[1] < 2:
+        raise Invalid(
+            f"it fails on a batch of states of shape {list(states.shape[1:])}: {cause}"
+        ) from None
+    if (
+        not torch.is_tensor(result)
+        or not result.is_floating_point()
+        or result.dim() != 2
+        or result.shape[1] < 2
+    ):
         raise Invalid(
             "it returns actions, or something else that is not a value for each action; qloop needs "
             "the Q-values to mask, explore and learn: export the network without its argmax"
@@ -98,7 +123,10 @@ def _state_shape(module: Any, weights: Arrays) -> tuple[int, ...]:
             return (usual or fitting)[0]
         if fitting:
             break
-    raise ambiguous("the shape of its states cannot be told from it", "--state-shape, such as --state-shape 4,84,84")
+    raise ambiguous(
+        "the shape of its states cannot be told from it",
+        "--state-shape, such as --state-shape 4,84,84",
+    )
 
 
 def _shapes_to_try(weights: Arrays) -> Iterator[list[tuple[int, ...]]]:

@@ -95,7 +95,9 @@ _shared: dict[str, _Shared] = {}
 
 def _load(module: nn.Module, arrays: Mapping[str, layers.Array]) -> None:
     # Not strict: a foreign module may also hold counters, which are not weights.
-    module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()}, strict=False)
+    module.load_state_dict(
+        {name: torch.tensor(array) for name, array in arrays.items()}, strict=False
+    )
 
 
 def build(network: Network) -> nn.Sequential:

@@ -31,13 +31,15 @@ def main() -> None:
 
 
 for command in (
-    demo.demo, train.train,
+    demo.demo,
+    train.train,
     evaluate.evaluate,
     plot.plot,
     serve.serve,
     serve.learn,
     play.play,
-    convert.convert, versions.push,
+    convert.convert,
+    versions.push,
     versions.rebuild,
     keys.keys,
     store.store,

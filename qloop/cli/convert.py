@@ -10,8 +10,14 @@ from .evaluate import read_policy
 from .train import FILE
 
 
-def _shape(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    return None if text is None else tuple(click.IntRange(1)(side) for side in text.replace("x", ",").split(","))  # type: ignore[misc]
+def _shape(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[int, ...] | None:
+    return (
+        None
+        if text is None
+        else tuple(click.IntRange(1)(side) for side in text.replace("x", ",").split(","))
+    )  # type: ignore[misc]
 
 
 @click.command()
@@ -23,12 +29,22 @@ def _shape(_context: click.Context, _option: click.Parameter, text: str | None) 
     help="For a table that can be read two ways. indexed: a row begins with its state; plain: it is all values; triples: it is a state, an action and a value.",
 )
 @click.option("--field", help="Which field of the file holds the table or the network.")
-@click.option("--activation", type=click.Choice(["relu", "tanh"]), help="Between a state_dict's layers.")
-@click.option("--state-shape", callback=_shape, help="What a TorchScript module takes, such as 4,84,84.")
-@click.option("--gamma", type=click.FloatRange(0, 1), help="The γ that another program trained it with.")
-@click.option("--add-inputs", type=click.IntRange(1), help="How many numbers to add to the end of a state.")
+@click.option(
+    "--activation", type=click.Choice(["relu", "tanh"]), help="Between a state_dict's layers."
+)
+@click.option(
+    "--state-shape", callback=_shape, help="What a TorchScript module takes, such as 4,84,84."
+)
+@click.option(
+    "--gamma", type=click.FloatRange(0, 1), help="The γ that another program trained it with."
+)
+@click.option(
+    "--add-inputs", type=click.IntRange(1), help="How many numbers to add to the end of a state."
+)
 @click.option("--add-actions", metavar="COUNT|NAME,…", help="Actions to add after the old ones.")
-def convert(source: Path, out: Path, add_inputs: int | None, add_actions: str | None, **reading: Any) -> None:
+def convert(
+    source: Path, out: Path, add_inputs: int | None, add_actions: str | None, **reading: Any
+) -> None:
     """Convert a policy file, qloop's or another program's.
 
     IN is a table (.json, .csv, .npy) or a network (TorchScript, a state_dict, or a
@@ -40,12 +56,16 @@ def convert(source: Path, out: Path, add_inputs: int | None, add_actions: str | 
     from ..models.policy import spaces_text
 
     if out.exists() and source.exists() and out.samefile(source):
-        raise Invalid("qloop never writes over the file that it reads: choose another name", str(out))
+        raise Invalid(
+            "qloop never writes over the file that it reads: choose another name", str(out)
+        )
     policy = read_policy(source, Reading(**reading))
     if add_inputs:
         policy = growth.with_more_inputs(policy, add_inputs)
     if add_actions:
         names = [name.strip() for name in add_actions.split(",")]
-        policy = growth.with_more_actions(policy, int(add_actions) if add_actions.isdecimal() else names)
+        policy = growth.with_more_actions(
+            policy, int(add_actions) if add_actions.isdecimal() else names
+        )
     save_policy(policy, out)
     click.echo(f"Wrote {out}: {spaces_text(policy.description)}.")

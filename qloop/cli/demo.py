@@ -6,8 +6,21 @@ import click
 
 
 @click.command()
-@click.option("--port", default=8000, type=click.IntRange(1, 65535), envvar="QLOOP_PORT", show_default=True, help="The port to listen on.")
-@click.option("--folder", default="qloop-demo", type=click.Path(file_okay=False, path_type=Path), show_default=True, help="Where its policies and store go.")
+@click.option(
+    "--port",
+    default=8000,
+    type=click.IntRange(1, 65535),
+    envvar="QLOOP_PORT",
+    show_default=True,
+    help="The port to listen on.",
+)
+@click.option(
+    "--folder",
+    default="qloop-demo",
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default=True,
+    help="Where its policies and store go.",
+)
 @click.option("--once", is_flag=True, help="Stop after training and playing, and open no browser.")
 def demo(port: int, folder: Path, once: bool) -> None:
     """Train a table and a network, serve them, play, learn, and open the dashboard."""
@@ -22,7 +35,9 @@ def demo(port: int, folder: Path, once: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), demo.serving(folder, port) as url:
         threading.Thread(target=demo.wander, args=(url,), daemon=True).start()
-        click.secho(f"Play against a blank policy, and watch a gridworld fill in: {url}/#/play", bold=True)
+        click.secho(
+            f"Play against a blank policy, and watch a gridworld fill in: {url}/#/play", bold=True
+        )
         if not once and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=(f"{url}/#/play",), daemon=True).start()
         demo.train_and_play(folder, url, click.echo)

@@ -12,7 +12,11 @@ from ...models.spaces import Numbers
 from .bodies import read_json
 
 _DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O"}
-_DTYPES |= {f"{kind}INT{bits}": f"<{kind.lower() or 'i'}{bits // 8}" for kind in ("", "U") for bits in (8, 16, 32, 64)}
+_DTYPES |= {
+    f"{kind}INT{bits}": f"<{kind.lower() or 'i'}{bits // 8}"
+    for kind in ("", "U")
+    for bits in (8, 16, 32, 64)
+}
 
 
 def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
@@ -31,7 +35,9 @@ def outputs_of(description: Description) -> list[dict[str, Any]]:
     return [_tensor("q_values", precision, description.actions.count), _tensor("actions", "INT64")]
 
 
-def read_request(body: bytes, json_bytes: int | None, description: Description) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_request(
+    body: bytes, json_bytes: int | None, description: Description
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The request, and the query for `/q` that it makes. Binary tensors follow `json_bytes`."""
     request, binary = read_json(body[:json_bytes]), body[json_bytes or len(body) :]
     if type(request) is not dict or type(request.get("inputs")) is not list:
@@ -41,13 +47,27 @@ def read_request(body: bytes, json_bytes: int | None, description: Description) 
         try:
             size = (tensor.get("parameters") or {}).get("binary_data_size")
             array, binary = _array(tensor, None if size is None else binary[:size]), binary[size:]
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, struct.error) as error:
-            raise Invalid(f"its data does not fit its shape and datatype ({str(error)[:100]})", f"inputs[{number}]") from None
+        except (
+            ValueError,
+            TypeError,
+            KeyError,
+            AttributeError,
+            OverflowError,
+            struct.error,
+        ) as error:
+            raise Invalid(
+                f"its data does not fit its shape and datatype ({str(error)[:100]})",
+                f"inputs[{number}]",
+            ) from None
         name = "masks" if tensor.get("name") in ("mask", "masks") else "states"
         if name in query:
             raise Invalid("expected one tensor of states, and at most one named masks", "inputs")
         # To a table, a column of states is those states, not lists of one.
-        column = name == "states" and array.shape[1:] == (1,) and not isinstance(description.states, Numbers)
+        column = (
+            name == "states"
+            and array.shape[1:] == (1,)
+            and not isinstance(description.states, Numbers)
+        )
         query[name] = (array[:, 0] if column else array).tolist()
     return request, query
 
@@ -76,9 +96,16 @@ def _texts(binary: bytes) -> list[str]:
     return texts
 
 
-def write_outputs(request: dict[str, Any], reply: dict[str, Any], description: Description) -> list[dict[str, Any]]:
-    outputs, asked = {one["name"]: one for one in outputs_of(description)}, request.get("outputs") or []
-    if type(asked) is not list or not all(type(one) is dict and str(one.get("name")) in outputs for one in asked):
+def write_outputs(
+    request: dict[str, Any], reply: dict[str, Any], description: Description
+) -> list[dict[str, Any]]:
+    outputs, asked = (
+        {one["name"]: one for one in outputs_of(description)},
+        request.get("outputs") or [],
+    )
+    if type(asked) is not list or not all(
+        type(one) is dict and str(one.get("name")) in outputs for one in asked
+    ):
         raise Invalid("the outputs are q_values and actions", "outputs")
     written = []
     for name in [one["name"] for one in asked] or outputs:

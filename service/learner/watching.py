@@ -23,14 +23,18 @@ class Watch:
         self._since, self._transitions = time.time(), 0
         self._returns: list[float] = []
         values = course.live.policy.values
-        course.progress.activity.table_states = len(values.rows) if isinstance(values, Table) else None
+        course.progress.activity.table_states = (
+            len(values.rows) if isinstance(values, Table) else None
+        )
 
     def saw(self, transitions: Sequence[Transition], returns: Sequence[float]) -> None:
         """Call after learning from them."""
         course, activity = self._course, self._course.progress.activity
         sample, values = transitions[-_SAMPLE:], course.live.policy.values
         weight = min(1.0, len(transitions) / min(_MEMORY, course.progress.applied))
-        shares = Counter({action: (1 - weight) * share for action, share in activity.action_shares.items()})
+        shares = Counter(
+            {action: (1 - weight) * share for action, share in activity.action_shares.items()}
+        )
         for step in sample:
             shares[step.action] += weight / len(sample)  # type: ignore[assignment]
         activity.action_shares = dict(shares.most_common(_MOST_ACTIONS))
@@ -46,7 +50,10 @@ class Watch:
         with course.store.reading() as connection:
             lag = catalogue.get(connection, course.policy).head - course.revision
         top = fmean(map(max, values.q_values([step.state for step in sample])))
-        rate, played = self._transitions / max(now - self._since, 1), fmean(self._returns) if self._returns else None
+        rate, played = (
+            self._transitions / max(now - self._since, 1),
+            fmean(self._returns) if self._returns else None,
+        )
         point = Point(now, rate, lag, course.epsilon(), played, course.progress.td_error, top)
         activity.points = [*activity.points, point][-POINTS:]
         self._since, self._transitions, self._returns = now, 0, []

@@ -15,7 +15,9 @@ from ..serving.worker import Worker
 from ..store import versions
 
 
-def export(worker: Worker, name: str, file_format: str | None, version: int | None) -> tuple[bytes, str]:
+def export(
+    worker: Worker, name: str, file_format: str | None, version: int | None
+) -> tuple[bytes, str]:
     """The served values, or a saved version; and the format, which by default is qloop's own."""
     served = run(worker.policies.find(name))
     record, policy = served.record, served.policy

@@ -26,7 +26,10 @@ def activity(worker: Worker, name: str) -> Reply:
     return Reply(
         {
             "points": [msgspec.structs.asdict(point) for point in recent.points],
-            "actions": [{"action": action, "share": share} for action, share in sorted(recent.action_shares.items())],
+            "actions": [
+                {"action": action, "share": share}
+                for action, share in sorted(recent.action_shares.items())
+            ],
             "table_states": recent.table_states,
             "rejected": worker.rejections.latest(record.id),
             "hints": list(_hints(record)),
@@ -72,7 +75,9 @@ def table_rows(worker: Worker, name: str, search: str, offset: int, limit: int) 
         exact = None
         with suppress(Invalid):
             exact = state_key(search)
-        keys = [key for key in keys if key != exact and (search in key or (packed or search) in key)]
+        keys = [
+            key for key in keys if key != exact and (search in key or (packed or search) in key)
+        ]
         keys[:0] = [exact] if exact is not None and exact in table.rows else []
     rows = [(key, table.rows[key]) for key in keys[offset : offset + min(limit, MOST_ROWS)]]
     listed = [{"state": key, "q_values": row, "action": greedy(row)} for key, row in rows]

@@ -15,12 +15,19 @@ blueprint = Blueprint("dashboard", __name__)
 
 _PAGES = Path(__file__).parent.parent / "dashboard"
 # Windows may have other types registered for these endings, which browsers would refuse.
-_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".html": "text/html",
+}
 _POLICY = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 
 
 def _file(folder: Path, name: str) -> Response:
-    response = send_from_directory(folder, name, mimetype=_TYPES.get(Path(name).suffix, "text/plain"))
+    response = send_from_directory(
+        folder, name, mimetype=_TYPES.get(Path(name).suffix, "text/plain")
+    )
     response.headers["Content-Security-Policy"] = _POLICY
     return response
 

@@ -34,7 +34,9 @@ def health() -> Response:
 @blueprint.get("")
 @allows(ACT, any_scope=True)
 def server() -> Response:
-    return exchange.respond(Reply({"name": "qloop", "version": installed_version("qloop"), "extensions": []}))
+    return exchange.respond(
+        Reply({"name": "qloop", "version": installed_version("qloop"), "extensions": []})
+    )
 
 
 @blueprint.get("/models/<name>/ready")
@@ -50,7 +52,10 @@ def model_ready(name: str, version: str | None = None) -> Response:
 def model(name: str, version: str | None = None) -> Response:
     record = _served(version).record
     about = {"name": name, "versions": [str(record.version)], "platform": "qloop"}
-    ends = {"inputs": tensors.inputs_of(record.description), "outputs": tensors.outputs_of(record.description)}
+    ends = {
+        "inputs": tensors.inputs_of(record.description),
+        "outputs": tensors.outputs_of(record.description),
+    }
     return exchange.respond(Reply(about | ends))
 
 
@@ -62,8 +67,12 @@ def infer(name: str, version: str | None = None) -> Response:
     if length is not None and not (length.isdecimal() and len(length) < 10):
         raise Invalid("expected a count of bytes", "Inference-Header-Content-Length")
     description = served.record.description
-    asked, query = tensors.read_request(exchange.body(), int(length) if length else None, description)
+    asked, query = tensors.read_request(
+        exchange.body(), int(length) if length else None, description
+    )
     reply = run(act.q(exchange.worker(), served, exchange.call(), query)).body
     body = {"model_name": name, "model_version": str(reply["version"])}
     body |= {"id": asked["id"]} if type(asked.get("id")) is str else {}
-    return exchange.respond(Reply(body | {"outputs": tensors.write_outputs(asked, reply, description)}))
+    return exchange.respond(
+        Reply(body | {"outputs": tensors.write_outputs(asked, reply, description)})
+    )

@@ -23,14 +23,21 @@ def query_parameter(name: str, description: str, **schema: Any) -> dict[str, Any
     return {"name": name, "in": "query", "description": description, "schema": schema}
 
 
-WAIT = query_parameter("wait", "Reply once the transitions are on disk, or once answers include them.", type="string", enum=["stored", "applied"])
+WAIT = query_parameter(
+    "wait",
+    "Reply once the transitions are on disk, or once answers include them.",
+    type="string",
+    enum=["stored", "applied"],
+)
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "An id for a message that has none.",
     "schema": {"type": "string"},
 }
-SINCE = query_parameter("since", "Leave out the transitions up to this revision.", type="integer", minimum=0)
+SINCE = query_parameter(
+    "since", "Leave out the transitions up to this revision.", type="integer", minimum=0
+)
 TRIAL = query_parameter("trial", "Serve the upload only once it has won a trial.", type="boolean")
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 

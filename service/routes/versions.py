@@ -44,13 +44,22 @@ def add_version(name: str) -> Response:
     [],
     {200: None},
     [
-        query_parameter("format", "By default json for a table, and pt for a network.", type="string", enum=list(ENCODERS)),
-        query_parameter("version", "A saved version, instead of the served values.", type="integer", minimum=1),
+        query_parameter(
+            "format",
+            "By default json for a table, and pt for a network.",
+            type="string",
+            enum=list(ENCODERS),
+        ),
+        query_parameter(
+            "version", "A saved version, instead of the served values.", type="integer", minimum=1
+        ),
     ],
 )
 def export_file(name: str) -> Response:
     """Download the policy as a file"""
-    content, ending = export(exchange.worker(), name, request.args.get("format"), exchange.whole_argument("version"))
+    content, ending = export(
+        exchange.worker(), name, request.args.get("format"), exchange.whole_argument("version")
+    )
     return send_file(io.BytesIO(content), as_attachment=True, download_name=f"{name}.{ending}")
 
 

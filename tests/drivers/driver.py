@@ -20,7 +20,10 @@ for line in sys.stdin:
         if command == "begin":
             result = client.begin(words[0], words[1] and [flag == "1" for flag in words[1]])
         elif command == "step":
-            mask, played = words[2] and [flag == "1" for flag in words[2]], words[3] and int(words[3])
+            mask, played = (
+                words[2] and [flag == "1" for flag in words[2]],
+                words[3] and int(words[3]),
+            )
             result = client.step(float(words[0]), words[1], mask, played=played)
         elif command == "end":
             result = client.step(float(words[0]), terminated=True) or "over"

@@ -42,7 +42,11 @@ def grouped(cells: Iterable[tuple[Any, Any, Any]]) -> list[Row]:
 
 
 def table_from(
-    found: Iterable[Row], layout: str, reading: Reading, names: Sequence[str] | None = None, gamma: Any = None
+    found: Iterable[Row],
+    layout: str,
+    reading: Reading,
+    names: Sequence[str] | None = None,
+    gamma: Any = None,
 ) -> Policy:
     given = list(found)
     if not given:
@@ -69,12 +73,16 @@ def table_from(
     learning = changed(TableLearning(), {} if gamma is None else {"gamma": gamma})
     note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {gamma_note(gamma)}"
     live = live_settings(learning, max(high, -low, 1))
-    return table_policy(TableDescription(actions=actions, learning=live, training={"read_as": note}), rows)
+    return table_policy(
+        TableDescription(actions=actions, learning=live, training={"read_as": note}), rows
+    )
 
 
 def _actions(rows: list[Row], names: Sequence[str] | None) -> tuple[Actions, dict[Any, int]]:
     """The actions, and the position of each one as the file spells it."""
-    spellings = list(dict.fromkeys(name for _, values in rows if isinstance(values, dict) for name in values))
+    spellings = list(
+        dict.fromkeys(name for _, values in rows if isinstance(values, dict) for name in values)
+    )
     if not spellings:
         count = next((len(values) for _, values in rows if isinstance(values, list)), 0)
         return Actions.of(list(names) if names and len(names) == count else count), {}
@@ -84,7 +92,9 @@ def _actions(rows: list[Row], names: Sequence[str] | None) -> tuple[Actions, dic
         known = list(names) if names and len(names) >= count else count
         return Actions.of(known), dict(zip(spellings, map(int, indices), strict=True))
     # Names that differ only in case are one action, unless some state has both.
-    apart = any(isinstance(v, dict) and len({n.strip().casefold() for n in v}) < len(v) for _, v in rows)
+    apart = any(
+        isinstance(v, dict) and len({n.strip().casefold() for n in v}) < len(v) for _, v in rows
+    )
     fold = (lambda name: name.strip()) if apart else (lambda name: name.strip().casefold())
     first: dict[str, str] = {}
     for name in [*(names or ()), *spellings]:
@@ -108,7 +118,11 @@ def _row(state: Any, values: Any, count: int, columns: dict[Any, int]) -> list[f
 
 def _value(state: Any, value: Any) -> float:
     """Null and −∞, which programs write for an illegal action, mean that the value is missing."""
-    if value is None or value == -math.inf or (type(value) is str and value.lower() in ("", "-inf")):
+    if (
+        value is None
+        or value == -math.inf
+        or (type(value) is str and value.lower() in ("", "-inf"))
+    ):
         return -math.inf
     number = cell_number(value.strip(), False) if type(value) is str else value
     if type(number) not in (int, float) or not abs(number) <= limits.FLOAT32_MAX:

@@ -28,15 +28,29 @@ def read(text: str, reading: Reading) -> Policy:
         raise Invalid(f"not valid JSON: {error}") from None
     about: dict[str, Any] = {}
     prefix = ""
-    while isinstance(document, dict) and (field := _table_field(document, reading.field, not prefix)):
+    while isinstance(document, dict) and (
+        field := _table_field(document, reading.field, not prefix)
+    ):
         for group in (*(one for name, one in document.items() if name != field), document):
-            about |= {_plain(name): value for name, value in group.items()} if isinstance(group, dict) else {}
+            about |= (
+                {_plain(name): value for name, value in group.items()}
+                if isinstance(group, dict)
+                else {}
+            )
         document, prefix = document[field], f"the table is the field {field!r}; "
     gamma = next((value for name, value in about.items() if _GAMMA.fullmatch(name)), None)
-    lists = [value for name, value in about.items() if _ACTIONS.fullmatch(name) and isinstance(value, list)]
+    lists = [
+        value
+        for name, value in about.items()
+        if _ACTIONS.fullmatch(name) and isinstance(value, list)
+    ]
     names = next((one for one in lists if all(type(name) is str for name in one)), None)
     rows, layout = _rows(document, reading)
-    if isinstance(index := about.get("index"), list) and isinstance(document, list) and len(index) == len(document):
+    if (
+        isinstance(index := about.get("index"), list)
+        and isinstance(document, list)
+        and len(index) == len(document)
+    ):
         rows, layout = zip(index, document, strict=True), "its states are in the field 'index'"
     return table_from(rows, prefix + layout, reading, names, gamma)
 
@@ -69,7 +83,9 @@ def _table_field(document: dict[str, Any], wanted: str | None, outermost: bool) 
     tables = [name for name, value in document.items() if _could_be_table(value)]
     named = [name for name in tables if _TABLE.fullmatch(_plain(name))]
     numbers = [value for value in document.values() if _is_number(value) and value is not None]
-    rows = [v for v in document.values() if isinstance(v, list) and v and type(v[0]) in (int, float)]
+    rows = [
+        v for v in document.values() if isinstance(v, list) and v and type(v[0]) in (int, float)
+    ]
     if not named and not (numbers and tables and len(rows) <= len(numbers)):
         return None
     if len(found := named or tables) > 1:
@@ -79,7 +95,9 @@ def _table_field(document: dict[str, Any], wanted: str | None, outermost: bool) 
 
 def _could_be_table(value: Any) -> bool:
     if isinstance(value, dict) and value:
-        return not _is_number(next(iter(value.values()))) or next(iter(value)).startswith(("(", "["))
+        return not _is_number(next(iter(value.values()))) or next(iter(value)).startswith(
+            ("(", "[")
+        )
     return isinstance(value, list) and bool(value) and not _is_number(value[0])
 
 
@@ -92,7 +110,10 @@ def _rows(table: Any, reading: Reading) -> tuple[Iterable[Row], str]:
         cells = ((*_state_and_action(key), value) for key, value in table.items())
         return grouped(cells), "each key is a state and then an action"
     if _actions_come_first(table, reading):
-        columns = {name: one.items() if isinstance(one, dict) else enumerate(one) for name, one in table.items()}
+        columns = {
+            name: one.items() if isinstance(one, dict) else enumerate(one)
+            for name, one in table.items()
+        }
         cells = ((state, name, q) for name, column in columns.items() for state, q in column)
         return grouped(cells), "each key is an action"
     return _nested(table, ()), "each key is a state"
@@ -115,9 +136,19 @@ def _actions_come_first(table: dict[str, Any], reading: Reading) -> bool:
         return reading.layout == "actions-first"
     inner = next(iter(table.values()))
     full = len(table) > 1 and all(len(one) == len(inner) for one in table.values())
-    many = isinstance(inner, dict) and len(inner) > max(12, len(table)) and all(map(_is_number, inner.values()))
-    if full and (many or (len(table) <= len(inner) and {name.lower() for name in table} <= _USUAL_ACTIONS)):
-        raise ambiguous("its outer keys could be states or actions", "--layout states-first", "--layout actions-first")
+    many = (
+        isinstance(inner, dict)
+        and len(inner) > max(12, len(table))
+        and all(map(_is_number, inner.values()))
+    )
+    if full and (
+        many or (len(table) <= len(inner) and {name.lower() for name in table} <= _USUAL_ACTIONS)
+    ):
+        raise ambiguous(
+            "its outer keys could be states or actions",
+            "--layout states-first",
+            "--layout actions-first",
+        )
     return False
 
 
@@ -127,7 +158,9 @@ def _state_and_action(key: str) -> tuple[Any, Any]:
         return parts[0] if len(parts) == 2 else parts[:-1], parts[-1]
     bracketed = key.startswith("(") and key.endswith(")")
     if (joined := _JOINED.fullmatch(key[1:-1] if bracketed else key)) is None:
-        raise Invalid(f"there is no Q-table in it: {shown(key)} has one value, not one for each action")
+        raise Invalid(
+            f"there is no Q-table in it: {shown(key)} has one value, not one for each action"
+        )
     return joined[1], joined[2].strip("'\"")
 
 
@@ -136,10 +169,17 @@ def _list_rows(table: list[Any], reading: Reading) -> tuple[Iterable[Row], str]:
     if isinstance(first, dict):
         if not any(_plain(name) == "state" for name in first):
             return enumerate(table), "a row's number is its state"
-        return _records([{_plain(k): v for k, v in one.items()} if isinstance(one, dict) else {} for one in table])
+        return _records(
+            [
+                {_plain(k): v for k, v in one.items()} if isinstance(one, dict) else {}
+                for one in table
+            ]
+        )
     if not all(isinstance(row, list) for row in table):
         raise Invalid("expected a list of values for each state")
-    if all(len(row) == 2 and not _is_number(row[1]) for row in table) and _are_pairs(table, reading):
+    if all(len(row) == 2 and not _is_number(row[1]) for row in table) and _are_pairs(
+        table, reading
+    ):
         return map(tuple, table), "each item is a state and its values"  # type: ignore[return-value]
     if all(len(row) == 3 and _is_number(row[2]) for row in table) and _are_triples(table, reading):
         return grouped(table), "each item is a state, an action and a value"
@@ -153,11 +193,18 @@ def _list_rows(table: list[Any], reading: Reading) -> tuple[Iterable[Row], str]:
 
 def _are_pairs(table: list[list[Any]], reading: Reading) -> bool:
     """Or else it is a grid that is two cells wide."""
-    if any(_is_number(state) or isinstance(values, dict) or len(state) != len(values) for state, values in table):
+    if any(
+        _is_number(state) or isinstance(values, dict) or len(state) != len(values)
+        for state, values in table
+    ):
         return True
     whole = [all(type(part) is not float for row in table for part in row[at]) for at in (0, 1)]
     if whole == [True, False] and reading.layout not in ("plain", "indexed"):
-        raise ambiguous("each item could be a state and its values, or two cells of a grid", "--layout indexed", "--layout plain")
+        raise ambiguous(
+            "each item could be a state and its values, or two cells of a grid",
+            "--layout indexed",
+            "--layout plain",
+        )
     return reading.layout == "indexed"
 
 
@@ -165,11 +212,25 @@ def _are_triples(table: list[list[Any]], reading: Reading) -> bool:
     """Or else there are three actions."""
     if reading.layout in ("plain", "triples"):
         return reading.layout == "triples"
-    if any(isinstance(part, (list, dict)) or (type(part) is str and part.isalpha()) for row in table for part in row[:2]):
+    if any(
+        isinstance(part, (list, dict)) or (type(part) is str and part.isalpha())
+        for row in table
+        for part in row[:2]
+    ):
         return True
-    whole = all(type(state) is int and type(action) is int and action >= 0 for state, action, _ in table)
-    if whole and len({(row[0], row[1]) for row in table}) == len(table) > 3 and any(type(row[2]) is float for row in table):
-        raise ambiguous("each item could be three values, or a state, an action and a value", "--layout plain", "--layout triples")
+    whole = all(
+        type(state) is int and type(action) is int and action >= 0 for state, action, _ in table
+    )
+    if (
+        whole
+        and len({(row[0], row[1]) for row in table}) == len(table) > 3
+        and any(type(row[2]) is float for row in table)
+    ):
+        raise ambiguous(
+            "each item could be three values, or a state, an action and a value",
+            "--layout plain",
+            "--layout triples",
+        )
     return False
 
 

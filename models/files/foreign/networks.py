@@ -36,15 +36,24 @@ def linear_parts(weights: Arrays, activation: str) -> list[Part]:
     for name in names:
         before, (outputs, inputs) = outputs, weights[f"{name}weight"].shape
         if before not in (None, inputs):
-            raise Invalid(f"its layer {name.rstrip('.')} does not follow the one before: save the model with torch.jit.save")
-        arrays = {"weight": weights[f"{name}weight"], "bias": weights.get(f"{name}bias", np.zeros(outputs, np.float32))}
+            raise Invalid(
+                f"its layer {name.rstrip('.')} does not follow the one before: save the model with torch.jit.save"
+            )
+        arrays = {
+            "weight": weights[f"{name}weight"],
+            "bias": weights.get(f"{name}bias", np.zeros(outputs, np.float32)),
+        }
         parts += [(Linear(inputs, outputs), arrays), (ACTIVATIONS[activation], {})]
     return parts[:-1]
 
 
 def network_of(parts: Sequence[Part], states: Numbers | None = None) -> Network:
-    arrays = {f"{at}.{name}": array for at, (_, own) in enumerate(parts) for name, array in own.items()}
-    return Network([layer for layer, _ in parts], arrays, states or Numbers(parts[0][1]["weight"].shape[1:]))
+    arrays = {
+        f"{at}.{name}": array for at, (_, own) in enumerate(parts) for name, array in own.items()
+    }
+    return Network(
+        [layer for layer, _ in parts], arrays, states or Numbers(parts[0][1]["weight"].shape[1:])
+    )
 
 
 def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = None) -> Policy:
@@ -67,7 +76,11 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
 
 
 def from_state_dict(weights: Arrays, reading: Reading) -> Policy:
-    between = f"{reading.activation} between them" if reading.activation else "ReLU assumed between them (see --activation)"
+    between = (
+        f"{reading.activation} between them"
+        if reading.activation
+        else "ReLU assumed between them (see --activation)"
+    )
     parts = linear_parts(weights, reading.activation or "relu")
     return policy_from(network_of(parts), f"a state_dict of linear layers, with {between}", reading)
 
@@ -79,24 +92,36 @@ def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Pol
         states = _observations(about["observation_space"])
         activation = str(about["policy_kwargs"].get("activation_fn", "ReLU"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise error if isinstance(error, Invalid) else Invalid("its `data` is not Stable-Baselines3's") from None
+        raise (
+            error
+            if isinstance(error, Invalid)
+            else Invalid("its `data` is not Stable-Baselines3's")
+        ) from None
     head, features = (_under(weights, f"q_net.{part}.") for part in ("q_net", "features_extractor"))
     if not head:
         raise Invalid("it is not a DQN, and qloop serves only Q-values")
     name = re.split(r"\W+", activation.strip("<>' "))[-1].lower()
     if name not in ACTIVATIONS:
-        raise Invalid(f"its activation is {name}: save model.q_net with torch.jit.trace, and serve that")
+        raise Invalid(
+            f"its activation is {name}: save model.q_net with torch.jit.trace, and serve that"
+        )
     parts = linear_parts(head, name)
     if features:
         parts = _nature_parts(features, states) + parts
     if states.dtype == "uint8" and about["policy_kwargs"].get("normalize_images", True):
         pixels = np.ones(states.size, np.float32)
         parts.insert(0, (Scale(states.size), {"mean": 0 * pixels, "deviation": 255 * pixels}))
-    return policy_from(network_of(parts, states), "a Stable-Baselines3 DQN", reading, about.get("gamma"))
+    return policy_from(
+        network_of(parts, states), "a Stable-Baselines3 DQN", reading, about.get("gamma")
+    )
 
 
 def _under(weights: Arrays, prefix: str) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in weights.items() if name.startswith(prefix)}
+    return {
+        name.removeprefix(prefix): array
+        for name, array in weights.items()
+        if name.startswith(prefix)
+    }
 
 
 def _observations(space: dict[str, Any]) -> Numbers:
@@ -104,15 +129,25 @@ def _observations(space: dict[str, Any]) -> Numbers:
     if kind == "Discrete":
         return Numbers((int(space["n"]),), layout=OneOf(int(space["n"])))
     if kind not in ("Box", "MultiBinary"):
-        raise Invalid(f"its observations are a {kind}, and qloop reads Box, Discrete and MultiBinary")
+        raise Invalid(
+            f"its observations are a {kind}, and qloop reads Box, Discrete and MultiBinary"
+        )
     shape = tuple(map(int, space.get("_shape") or space["shape"]))
-    return Numbers(shape, "uint8" if space.get("dtype") == "uint8" and len(shape) == 3 else "float32")
+    return Numbers(
+        shape, "uint8" if space.get("dtype") == "uint8" and len(shape) == 3 else "float32"
+    )
 
 
 def _nature_parts(features: Arrays, states: Numbers) -> list[Part]:
-    expected = {f"{layer}.{role}" for layer in ("cnn.0", "cnn.2", "cnn.4", "linear.0") for role in ("weight", "bias")}
+    expected = {
+        f"{layer}.{role}"
+        for layer in ("cnn.0", "cnn.2", "cnn.4", "linear.0")
+        for role in ("weight", "bias")
+    }
     if features.keys() != expected or len(states.shape) != 3:
-        raise Invalid("its feature extractor is its own: save model.q_net with torch.jit.trace, and serve that")
+        raise Invalid(
+            "its feature extractor is its own: save model.q_net with torch.jit.trace, and serve that"
+        )
     parts: list[Part] = []
     image: Any = states.shape
     for index, stride in enumerate(_NATURE_STRIDES):
