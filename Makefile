@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint container
 
 # The marker is newer than the files that say what to install.
 .venv/installed: pyproject.toml requirements.txt requirements-dev.txt
@@ -22,3 +22,6 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+container:
+	deploy/try-container.sh

@@ -11,7 +11,7 @@ from .store.database import Store
 from .store.signals import KEYS
 
 # Longer than any worker goes without looking at the store.
-_FOLLOW_SECONDS = 0.4
+_FOLLOW_SECONDS = 0.5
 
 
 def create_key(
@@ -23,7 +23,7 @@ def create_key(
             f"use letters, digits, - and _, other than {PLAYER!r} and {SUPPLIED_KEY!r}", "name"
         )
     secret = new_key()
-    with store.writing() as connection:
+    with store.writing(alone=True) as connection:
         names = [key.name for key in keys.listed(connection)]
         if first and names:
             return None
@@ -36,7 +36,7 @@ def create_key(
 
 
 def revoke_key(store: Store, name: str) -> None:
-    with store.writing() as connection:
+    with store.writing(alone=True) as connection:
         if not keys.remove(connection, name):
             raise Invalid(unknown_name("key", name, [key.name for key in keys.listed(connection)]))
     _tell_workers(store)

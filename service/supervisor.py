@@ -14,6 +14,7 @@ from pathlib import Path
 from ..models.errors import Invalid
 from .api.access import ADMIN
 from .api.origins import is_loopback
+from .cores import automatic_workers
 from .front.server import GRACE_SECONDS, has_gunicorn, run_server
 from .keys import create_key
 from .learner.files import Watcher
@@ -33,10 +34,10 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     running: list[Child] = []
     scratch = tempfile.mkdtemp(prefix="qloop-")
-    settings = replace(settings, scratch=Path(scratch))
+    settings = replace(settings, scratch=Path(scratch), workers=settings.workers or automatic_workers())
     try:
         with _listen(settings) as listener:
-            with closing(Store(settings.store)) as store:
+            with closing(Store(settings.store, scratch=settings.scratch)) as store:
                 watcher = Watcher(settings.paths)
                 loaded = watcher.load_changed(store, patient=False)
                 if not loaded and any(path.is_file() for path in settings.paths):

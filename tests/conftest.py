@@ -8,6 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from .postgres import Postgres
 from .services import QLOOP, ROOT, Client, Process, Service, qloop
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -17,7 +18,9 @@ hypothesis.settings.load_profile("seeded")
 
 def needs(program):
     """The program's path. Without it the test is skipped, except in CI."""
-    path = shutil.which(program)
+    # Debian keeps PostgreSQL's programs, and nginx, off an ordinary user's path.
+    folders = [os.environ["PATH"], "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))]
+    path = shutil.which(program, path=os.pathsep.join(map(str, folders)))
     if path is None and not os.environ.get("CI"):
         pytest.skip(f"{program} is not installed")
     assert path, f"CI must install {program}"
@@ -66,9 +69,32 @@ def flask_alone(tmp_path_factory):
     assert "Traceback" not in server.log + learner.log, server.log + learner.log
 
 
-@pytest.fixture(params=["front", "flask_alone"])
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres(needs("initdb"))
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """Where a new store of each kind can be made."""
+    if request.param == "sqlite":
+        return str(tmp_path / "qloop-data")
+    return request.getfixturevalue("postgres").new_store()
+
+
+@pytest.fixture(scope="session")
+def on_postgres(tmp_path_factory, postgres):
+    service = Service(tmp_path_factory.mktemp("on_postgres"), "--workers", 2, "--store", postgres.new_store())
+    yield service
+    service.kill()
+    assert "Traceback" not in service.log, service.log
+
+
+@pytest.fixture(params=["front", "flask_alone", "on_postgres"])
 def api(request):
-    """Each of the two ways to serve the HTTP API."""
+    """Each way to serve the HTTP API."""
     return request.getfixturevalue(request.param)
 
 

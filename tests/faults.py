@@ -52,9 +52,9 @@ def by_socket(policy, message_id, steps):
 class Sender(threading.Thread):
     """Sends each message until it is acknowledged. `episode` makes every transition unique."""
 
-    def __init__(self, url, send, seed, stop):
+    def __init__(self, url, send, seed, stop, headers):
         super().__init__(daemon=True)
-        self.policy, self.send, self.stop = Client(url).policy("books"), send, stop
+        self.policy, self.send, self.stop = Client(url, headers, timeout=8).policy("books"), send, stop
         self.random = random.Random(f"{seed} {send.__name__}")
         self.acknowledged, self.retries = [], 0
 
@@ -117,9 +117,9 @@ def create_books(service):
     service.policy("books").ok("", blank, "PUT")
 
 
-def start_senders(url, seed):
+def start_senders(url, seed, headers=None):
     stop = threading.Event()
-    senders = [Sender(url, send, seed, stop) for send in (by_post, by_stream, by_step, by_socket)]
+    senders = [Sender(url, send, seed, stop, headers) for send in (by_post, by_stream, by_step, by_socket)]
     for sender in senders:
         sender.start()
 

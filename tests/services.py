@@ -51,10 +51,10 @@ def is_running(process):
 
 
 class Client:
-    def __init__(self, url, headers=None):
+    def __init__(self, url, headers=None, timeout=60):
         self.url, self.headers = url, headers or {}
         self.port = int(url.rsplit(":", 1)[1])
-        self.pool = urllib3.PoolManager(retries=False, timeout=60, maxsize=16)
+        self.pool = urllib3.PoolManager(retries=False, timeout=timeout, maxsize=16)
 
     def request(self, method, path, message=None, body=None, headers=None, **options):
         if message is not None:
@@ -98,6 +98,7 @@ class Policy:
         return self.post("/transitions" + query, body=body, headers=headers)
 
     def socket(self, query="", **options):
+        options.setdefault("additional_headers", self.client.headers)
         return connect(f"ws{self.client.url[4:]}{self.path}/stream{query}", proxy=None, **options)
 
     def head(self, route, *headers):

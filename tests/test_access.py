@@ -112,7 +112,7 @@ def test_a_websocket_brings_its_key_in_a_header_or_in_its_first_message(locked):
     policy, act = locked.create(), {"op": "act", "state": 0}
 
     def replies(*messages, **options):
-        with policy.socket(**options) as socket:
+        with holding(locked, None).policy(policy.name).socket(**options) as socket:
             for message in messages:
                 socket.send(json.dumps(message))
             return [json.loads(socket.recv(10)).get("status", 200) for _ in messages]
@@ -180,7 +180,7 @@ def test_revoking_a_key_ends_its_streams_and_tokens(locked):
     assert not any(key.encode() in file.read_bytes() for file in (folder / "qloop-data").iterdir())
     with (
         closing(Duplex(policy, "", f"Authorization: Bearer {key}")) as stream,
-        policy.socket() as socket,
+        policy.socket(additional_headers={}) as socket,
     ):
         socket.send(json.dumps({"key": token}))
         stream.send(b"[0,0,1,1]\n")

@@ -39,8 +39,8 @@ published.publish = position_after_values
 """
 
 
-def test_the_books_balance_after_random_kills(tmp_path):
-    assert "retries" in faults.run(tmp_path, kills=12, seed=1)
+def test_the_books_balance_after_random_kills(tmp_path, location):
+    assert "retries" in faults.run(tmp_path, 12, 1, "--store", location)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 
@@ -103,8 +104,9 @@ def test_an_old_log_is_pruned_and_its_ids_outlive_it(serve):
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(str(tmp_path))
+def store(location):
+    with closing(Store(location)) as opened:
+        yield opened
 
 
 def logged(connection, name, rows, consumed):
@@ -155,5 +157,5 @@ def test_only_versions_that_qloop_saved_by_itself_are_pruned(store):
             versions.add(connection, policy, pack(network()), origin, 1)
     prune(store, Settings())
     with store.reading() as connection:
-        kept = [row.number for row in connection.execute(schema.versions.select())]
+        kept = [row.number for row in connection.execute(schema.versions.select().order_by("number"))]
     assert kept == [1, 2, 3, *range(14, 34)]

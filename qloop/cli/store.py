@@ -12,7 +12,10 @@ def store() -> None:
 @click.argument("source")
 @click.argument("target")
 def copy(source: str, target: str) -> None:
-    """Copy the store at SOURCE, which may be in use, to a new one at TARGET."""
+    """Copy the store at SOURCE, which may be in use, to a new one at TARGET.
+
+    Each is a folder, or postgresql://USER:PASSWORD@HOST/DATABASE.
+    """
     from contextlib import closing
 
     from ..models.errors import Invalid

@@ -80,11 +80,13 @@ def _import_file(store: Store, name: str, file: Path) -> str:
         if record is not None and versions.has_file(connection, record.id, digest):
             return f"already loaded; {name} goes on from revision {record.revision}"
     policy = files.decode_local(content, file.suffix)
-    with store.writing() as connection:
+    with store.writing(alone=True) as connection:
         record = catalogue.find(connection, name)
         if record is None:
             catalogue.create(connection, name, policy, "loaded", digest)
             return f"loaded as {name}, {files.read_note(policy) or spaces_text(policy.description)}"
+        if versions.has_file(connection, record.id, digest):
+            return f"loaded as {name} by another replica"
         if not same_spaces(record.description, policy.description):
             raise Invalid(
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "

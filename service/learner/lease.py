@@ -27,16 +27,16 @@ class Lease:
             with repeating("renewing the lease", leases.LEASE_SECONDS / 4, self.renew):
                 yield
         finally:
-            with suppress(Unavailable), self._store.writing() as connection:
+            with suppress(Unavailable), self._store.writing(alone=True) as connection:
                 leases.release(connection, self.name)
 
     def renew(self) -> None:
-        with self._store.writing() as connection:
+        with self._store.writing(alone=True) as connection:
             leases.renew(connection, self.name)
 
     def _succeed_the_dead(self) -> None:
         """Ends the leases of this host's dead learners now, rather than waiting them out."""
-        with self._store.writing() as connection:
+        with self._store.writing(alone=True) as connection:
             for name in leases.living(connection):
                 host, pid, _ = name.rsplit(" ", 2)
                 if host == socket.gethostname() and not _running(int(pid)):

@@ -16,8 +16,6 @@ logger = logging.getLogger(__name__)
 
 # Transitions that nobody waits for gather this long, since a commit costs more than they do.
 _GATHER_SECONDS = 0.025
-# Other hosts send no signals.
-_POLL_SECONDS = 0.25
 _RETRY_SECONDS = 2.0
 _LAST_ROUNDS_SECONDS = 1.0
 
@@ -85,7 +83,7 @@ class Learner:
 
     def _rest(self, before: list[int]) -> None:
         tokens, began = self._store.signals.tokens, time.monotonic()
-        while (rested := time.monotonic() - began) < _POLL_SECONDS:
+        while (rested := time.monotonic() - began) < self._store.poll_seconds:
             if tokens[AWAITED] != before[AWAITED]:
                 self._awaited_at = time.monotonic()
                 return

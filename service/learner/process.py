@@ -25,7 +25,7 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
         else:
             psutil.Process().nice(5)
     with (
-        contextlib.closing(Store(settings.store)) as store,
+        contextlib.closing(Store(settings.store, scratch=settings.scratch)) as store,
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
         repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):

@@ -23,12 +23,12 @@ def prune(store: Store, settings: Settings) -> None:
         with suppress(Gone):
             while freed is not None:
                 excess -= freed
-                with store.writing() as connection:
+                with store.writing(alone=True) as connection:
                     freed = retention.prune_log(connection, policy, excess, limits)
                     retention.prune_versions(connection, policy)
                 time.sleep(0.002)
     more = True
     while more:
-        with store.writing() as connection:
+        with store.writing(alone=True) as connection:
             more = retention.prune_ids(connection, limits)
         time.sleep(0.002)

@@ -54,7 +54,7 @@ def create(worker: Worker, name: str, message: Any) -> Reply:
 
 def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[Record, bool]:
     """The policy of that name, and whether it has just been created."""
-    with worker.store.writing() as connection:
+    with worker.store.writing(alone=True) as connection:
         if record := catalogue.find(connection, check_name(name)):
             return record, False
         if len(catalogue.positions(connection)) >= limits.POLICIES:
@@ -65,7 +65,7 @@ def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[
 
 
 def delete(worker: Worker, name: str) -> None:
-    with worker.store.writing() as connection:
+    with worker.store.writing(alone=True) as connection:
         record = catalogue.find(connection, name)
         if record is None:
             raise no_policy(name)

@@ -26,8 +26,8 @@ from .waiting import Wait, Waits
 logger = logging.getLogger(__name__)
 
 WAIT_SECONDS = 5.0
-# Other hosts send no signals.
-_POLL_SECONDS = 0.25
+# How often keys are read anew, and how often the store is looked at with nothing awaited.
+_SLOW_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class _Waiter:
 class Policies:
     def __init__(self, store: Store, settings: Settings, gate: Gate) -> None:
         self._store, self._settings, self._gate = store, settings, gate
-        self._polled_at = -math.inf
+        self._looked_at = self._keys_read_at = -math.inf
         self._tokens = store.signals.tokens
         self._seen = self._tokens.tolist()
         self._by_name: dict[str, Served] = {}
@@ -137,7 +137,8 @@ class Policies:
             self._release_waiters()
 
     def _poll_is_due(self) -> bool:
-        return time.monotonic() - self._polled_at > _POLL_SECONDS
+        eager = self._reachable and self._waiters
+        return time.monotonic() - self._looked_at > (self._store.poll_seconds / 4 if eager else _SLOW_POLL_SECONDS)
 
     def _try_refresh(self) -> None:
         try:
@@ -155,11 +156,11 @@ class Policies:
         tokens = self._tokens.tolist()
         held = {served.record.id: served for served in self._by_name.values()}
         by_name = {}
-        if polling := self._poll_is_due():
-            self._polled_at = time.monotonic()
+        self._looked_at = now = time.monotonic()
         with self._store.reading() as connection:
-            if polling or tokens[KEYS] != self._seen[KEYS]:
+            if now - self._keys_read_at > _SLOW_POLL_SECONDS / 2 or tokens[KEYS] != self._seen[KEYS]:
                 self._gate.refresh(connection)
+                self._keys_read_at = now
             for row in (rows := catalogue.positions(connection)):
                 served = held.get(row.id)
                 current = served is not None and served.record.sequence == row.sequence

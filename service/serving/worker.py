@@ -26,7 +26,7 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.store = Store(settings.store)
+        self.store = Store(settings.store, scratch=settings.scratch)
         self.gate = Gate(settings)
         self.policies = Policies(self.store, settings, self.gate)
         self.appender = Appender(self.store, settings.max_lag)

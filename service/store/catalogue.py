@@ -57,6 +57,8 @@ def get(connection: Connection, policy: int) -> Record:
 
 
 def find(connection: Connection, name: str) -> Record | None:
+    if "\0" in name:  # PostgreSQL would refuse to look
+        return None
     row = connection.execute(_BY_NAME, {"name": name}).first()
     return None if row is None else _record(row)
 

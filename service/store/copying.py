@@ -4,14 +4,14 @@ from sqlalchemy import func, insert, select
 
 from ...models.errors import Invalid
 from . import schema
-from .database import Store
+from .database import Store, resume_policy_ids
 
 _BATCH_BYTES = 2**23
 
 
 def copy_store(source: Store, target: Store) -> tuple[int, int]:
     """All or nothing. Returns how many policies and log rows there were."""
-    with source.reading() as reading, target.writing() as writing:
+    with source.reading() as reading, target.writing(alone=True) as writing:
         tables = [table for table in schema.metadata.sorted_tables if table is not schema.learners]
         if any(writing.execute(select(table).limit(1)).first() for table in tables):
             raise Invalid("the target is a store that is already in use: name a new one")
@@ -25,6 +25,7 @@ def copy_store(source: Store, target: Store) -> tuple[int, int]:
                     batch, size = [], 0
             if batch:
                 writing.execute(insert(table), batch)
+        resume_policy_ids(writing)
         policies, rows = (
             writing.execute(select(func.count()).select_from(table)).scalar_one()
             for table in (schema.policies, schema.log)

@@ -4,10 +4,9 @@ A lease only saves wasted work. What keeps two learners from both counting is th
 `published.publish`, so taking a lease early is never unsafe.
 """
 
-import time
-
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
+from .database import store_time
 from .schema import learners, policies
 
 LEASE_SECONDS = 5.0
@@ -15,7 +14,7 @@ LEASE_SECONDS = 5.0
 
 def renew(connection: Connection, learner: str) -> None:
     """Extends the learner's leases, and gives it every policy that no living learner holds."""
-    now = time.time()
+    now = store_time(connection)
     connection.execute(
         delete(learners).where(or_(learners.c.name == learner, learners.c.until < now))
     )
@@ -29,5 +28,5 @@ def release(connection: Connection, learner: str) -> None:
 
 
 def living(connection: Connection) -> list[str]:
-    current = select(learners.c.name).where(learners.c.until >= time.time())
+    current = select(learners.c.name).where(learners.c.until >= store_time(connection))
     return list(connection.execute(current).scalars())

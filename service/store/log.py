@@ -45,6 +45,7 @@ _AFTER = (
     )
     .order_by(log.c.position)
     .limit(1000)
+    .execution_options(yield_per=50)
 )
 
 
@@ -76,7 +77,7 @@ def append(
     connection: Connection, policy: int, submissions: Sequence[Submission], max_lag: int
 ) -> int:
     """Logs, as one row, the messages that have not been seen. Returns the log's last position."""
-    head, revision = _lock(connection, policy)
+    head, revision = lock(connection, policy)
     if head - revision > max_lag:
         raise Behind
     known = _known_ids(connection, policy, submissions)
@@ -98,7 +99,7 @@ def append(
 
 
 def append_command(connection: Connection, policy: int, command: Command) -> int:
-    head, _ = _lock(connection, policy)
+    head, _ = lock(connection, policy)
     return _add(connection, policy, head + 1, 0, entries.encode(command))
 
 
@@ -111,7 +112,7 @@ def add_version(
     digest: str | None = None,
 ) -> tuple[int, int]:
     """Saves a packed policy, to be served or put on trial. Returns its version and log position."""
-    head, _ = _lock(connection, policy)
+    head, _ = lock(connection, policy)
     version = versions.add(connection, policy, data, origin, head + 1, digest)
     command = Try(version) if trial else Serve(version, f"it was {origin}")
     return version, append_command(connection, policy, command)
@@ -139,7 +140,8 @@ def commands(connection: Connection, policy: int, after: int) -> list[tuple[int,
     return [(position, content) for position, content in decoded if not isinstance(content, list)]
 
 
-def _lock(connection: Connection, policy: int) -> tuple[int, int]:
+def lock(connection: Connection, policy: int) -> tuple[int, int]:
+    """Holds the policy's row for this transaction, and gives its head and its revision."""
     row = connection.execute(_LOCK, {"policy": policy}).first()
     if row is None:
         raise Gone

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select, tuple_, update
 from ...models.policy import NetworkDescription
 from . import catalogue
 from .catalogue import Record
-from .log import ROW_BYTES
+from .log import ROW_BYTES, lock
 from .schema import log, message_ids, policies, versions
 
 # Versions that qloop saved by itself. The others were someone's choice, and stay.
@@ -48,6 +48,7 @@ def log_excess(connection: Connection, retention: Retention) -> dict[int, int]:
 
 def prune_log(connection: Connection, policy: int, excess: int, retention: Retention) -> int | None:
     """Drops the oldest rows. Returns the bytes freed if there is more to do."""
+    lock(connection, policy)
     record = catalogue.get(connection, policy)
     oldest = (
         select(log.c.position, log.c.time, func.length(log.c.data))

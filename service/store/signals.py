@@ -19,12 +19,16 @@ def promise_slot(name: str) -> int:
 
 
 class Signals:
-    def __init__(self, path: Path) -> None:
-        with path.open("a+b") as file:
-            # Written out, not sparse: touching a hole on a full disk would kill the process.
-            file.write(bytes(max(0, 8 * _SLOTS - file.tell())))
-            file.flush()
-            self.tokens = memoryview(mmap.mmap(file.fileno(), 8 * _SLOTS)).cast("Q")
+    def __init__(self, path: Path | None) -> None:
+        """Without a file, only this process hears them."""
+        memory: mmap.mmap | bytearray = bytearray(8 * _SLOTS)
+        if path is not None:
+            with path.open("a+b") as file:
+                # Written out, not sparse: touching a hole on a full disk would kill the process.
+                file.write(memory[file.tell() :])
+                file.flush()
+                memory = mmap.mmap(file.fileno(), 8 * _SLOTS)
+        self.tokens = memoryview(memory).cast("Q")
 
     def send(self, slot: int) -> None:
         self.tokens[slot] = random.getrandbits(64)
