@@ -98,9 +98,8 @@ def steps(folder: Path) -> None:
                 acts.append(wrk(f"{url}/act", {"state": step["state"]}, HEADERS, 32, 1))
                 stepped.append(wrk(f"{url}/step", step | {"id": f"{turn}-NUMBER"}, HEADERS, 32, 2))
                 policy.post("/transitions", [])
-            print(
-                f"  {name}: /act {spread(acts)}, /step {spread(stepped)}, {median(stepped) / median(acts):.2f}"
-            )
+            share = median(stepped) / median(acts)
+            print(f"  {name}: /act {spread(acts)}, /step {spread(stepped)}, {share:.2f}")
 
 
 def players(folder: Path) -> None:
@@ -124,7 +123,8 @@ def players(folder: Path) -> None:
         )
         counts = net.describe()["transitions"]
         print(
-            f"  p99 {p99(latencies)}, {refused} refused, lag at the end {counts['stored'] - counts['applied']}"
+            f"  p99 {p99(latencies)}, {refused} refused, "
+            f"lag at the end {counts['stored'] - counts['applied']}"
         )
 
 
@@ -162,7 +162,8 @@ def million_states(folder: Path) -> None:
             ]
             wait = median(visible(table, step)) * 1000
         print(
-            f"  {count:,}: /act {spread(rates)}, visible {wait:.2f} ms, start {loaded:.2f} s, json.loads {parse:.2f} s"
+            f"  {count:,}: /act {spread(rates)}, visible {wait:.2f} ms, "
+            f"start {loaded:.2f} s, json.loads {parse:.2f} s"
         )
 
 
@@ -176,7 +177,8 @@ def memory(folder: Path) -> None:
             client.create().ok("/transitions", [[n, 0, 1, n] for n in range(500)])
             client.create("dqn", state_size=4).q(STATE)
         print(
-            f"  {before / 1e6:.0f} MB, and {(worker.memory_info().rss - before) / 1e6:.0f} MB for 100 policies"
+            f"  {before / 1e6:.0f} MB, "
+            f"and {(worker.memory_info().rss - before) / 1e6:.0f} MB for 100 policies"
         )
 
 
@@ -193,9 +195,8 @@ def starting(folder: Path) -> None:
                 times.append(time.perf_counter() - began)
         print(f"  {file}: {median(times):.2f} s")
     command = [Path(sys.executable).with_name("qloop"), "--help"]
-    print(
-        f"  --help: {median(seconds(lambda: subprocess.check_output(command)) for _ in range(5)):.3f} s"
-    )
+    times = [seconds(lambda: subprocess.check_output(command)) for _ in range(5)]
+    print(f"  --help: {median(times):.3f} s")
 
 
 CHECKS = [

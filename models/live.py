@@ -9,7 +9,7 @@ from .hyperparameters import NetworkLearning, TableLearning
 Settings = TypeVar("Settings", bound=TableLearning | NetworkLearning)
 
 # A trained table is close to right, so live transitions should only nudge it.
-LIVE_ALPHA = 0.01
+LIVE_ALPHA = 0.003
 # How many times the largest reward of training a live one may be.
 JACKPOT = 1000
 

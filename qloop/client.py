@@ -132,7 +132,7 @@ class Client:
         if "action" not in answer:
             self.fallbacks += 1
             answer = {"action": int(self.fallback(state, mask))}
-        chosen = {
+        chosen: Message = {
             name: answer[name] for name in ("action", "probability", "version") if name in answer
         }
         self._last = {"state": query["state"], "episode": query["episode"], **chosen}
@@ -166,7 +166,8 @@ class Client:
             if len(self._queue) >= self._queue_size:
                 self.dropped += 1
                 return None
-            self._queue.append((transition, reply := Future()))
+            reply: Future[Message] = Future()
+            self._queue.append((transition, reply))
             self._changed.notify_all()
             return reply if len(self._queue) == 1 else None
 

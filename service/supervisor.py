@@ -34,7 +34,9 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     running: list[Child] = []
     scratch = tempfile.mkdtemp(prefix="qloop-")
-    settings = replace(settings, scratch=Path(scratch), workers=settings.workers or automatic_workers())
+    settings = replace(
+        settings, scratch=Path(scratch), workers=settings.workers or automatic_workers()
+    )
     try:
         with _listen(settings) as listener:
             with closing(Store(settings.store, scratch=settings.scratch)) as store:

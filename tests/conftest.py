@@ -86,7 +86,9 @@ def location(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def on_postgres(tmp_path_factory, postgres):
-    service = Service(tmp_path_factory.mktemp("on_postgres"), "--workers", 2, "--store", postgres.new_store())
+    service = Service(
+        tmp_path_factory.mktemp("on_postgres"), "--workers", 2, "--store", postgres.new_store()
+    )
     yield service
     service.kill()
     assert "Traceback" not in service.log, service.log

@@ -54,7 +54,11 @@ class Sender(threading.Thread):
 
     def __init__(self, url, send, seed, stop, headers):
         super().__init__(daemon=True)
-        self.policy, self.send, self.stop = Client(url, headers, timeout=8).policy("books"), send, stop
+        self.policy, self.send, self.stop = (
+            Client(url, headers, timeout=8).policy("books"),
+            send,
+            stop,
+        )
         self.random = random.Random(f"{seed} {send.__name__}")
         self.acknowledged, self.retries = [], 0
 
@@ -119,7 +123,9 @@ def create_books(service):
 
 def start_senders(url, seed, headers=None):
     stop = threading.Event()
-    senders = [Sender(url, send, seed, stop, headers) for send in (by_post, by_stream, by_step, by_socket)]
+    senders = [
+        Sender(url, send, seed, stop, headers) for send in (by_post, by_stream, by_step, by_socket)
+    ]
     for sender in senders:
         sender.start()
 

@@ -25,7 +25,9 @@ class Postgres:
 
     def run(self, program, *arguments):
         command = [self.programs / program, "-D", f"{self.folder}/data", *arguments]
-        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL
+        )
 
     def control(self, action, mode="fast"):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"

@@ -157,5 +157,7 @@ def test_only_versions_that_qloop_saved_by_itself_are_pruned(store):
             versions.add(connection, policy, pack(network()), origin, 1)
     prune(store, Settings())
     with store.reading() as connection:
-        kept = [row.number for row in connection.execute(schema.versions.select().order_by("number"))]
+        kept = [
+            row.number for row in connection.execute(schema.versions.select().order_by("number"))
+        ]
     assert kept == [1, 2, 3, *range(14, 34)]

@@ -59,7 +59,7 @@ def test_each_sample_is_served_and_learns_on(samples, name, state, action):
     assert (reply["action_name"] or reply["action"], reply["known"]) == (action, True)
     before = policy.q(state)[reply["action"]]
     policy.ok("/transitions", [state, action, before + 1, None, True])
-    assert policy.q(state)[reply["action"]] == pytest.approx(before + 0.01)
+    assert policy.q(state)[reply["action"]] == pytest.approx(before + 0.003)
 
 
 def test_the_samples_are_explained_or_refused(samples):

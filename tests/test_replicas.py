@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -34,10 +33,17 @@ def proxy(tmp_path):
 
     def start(configuration):
         port = free_port()
-        folders = "".join(f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        folders = "".join(
+            f"{kind}_temp_path {tmp_path};"
+            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
         http = f"access_log off; {folders} {configuration.replace('8080', f'127.0.0.1:{port}')}"
-        (tmp_path / "nginx.conf").write_text(f"daemon off; pid nginx.pid; events {{}} http {{ {http} }}")
-        started.append(Process([needs("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], tmp_path))
+        (tmp_path / "nginx.conf").write_text(
+            f"daemon off; pid nginx.pid; events {{}} http {{ {http} }}"
+        )
+        started.append(
+            Process([needs("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], tmp_path)
+        )
         until((tmp_path / "nginx.pid").exists)
         return f"http://127.0.0.1:{port}"
 
@@ -48,7 +54,9 @@ def proxy(tmp_path):
 
 def in_front_of(replicas):
     text = (DEPLOY / "nginx.conf").read_text()
-    return re.sub(r"replica-(\d):8000", lambda found: f"127.0.0.1:{replicas[int(found[1]) - 1].port}", text)
+    return re.sub(
+        r"replica-(\d):8000", lambda found: f"127.0.0.1:{replicas[int(found[1]) - 1].port}", text
+    )
 
 
 def test_replicas_outlast_a_kill_a_pause_and_a_database_restart(serve, postgres, proxy):
@@ -125,11 +133,15 @@ def test_streams_and_websockets_pass_through_nginx(serve, proxy):
 @pytest.mark.parametrize("plain", [True, False])
 def test_a_proxy_does_not_open_a_service_that_has_no_keys(front, proxy, plain):
     bare = f"server {{ listen 8080; location / {{ proxy_pass {front.url}; }} }}"
-    reply = Client(proxy(bare if plain else in_front_of([front] * 3))).request("GET", "/v1/policies")
+    reply = Client(proxy(bare if plain else in_front_of([front] * 3))).request(
+        "GET", "/v1/policies"
+    )
     assert (reply.status, "through a proxy" in reply.json()["detail"]) == (403, True)
 
 
-def test_replicas_that_start_together_share_one_version_of_a_file_and_their_keys(serve, postgres, tmp_path):
+def test_replicas_that_start_together_share_one_version_of_a_file_and_their_keys(
+    serve, postgres, tmp_path
+):
     write_table(tmp_path / "t.json", {"0": [0.0, 0.0]}, alpha=1)
     store = postgres.new_store()
     with ThreadPoolExecutor(3) as pool:
@@ -137,7 +149,10 @@ def test_replicas_that_start_together_share_one_version_of_a_file_and_their_keys
     assert len(first.policy("t").ok("/versions", method="GET")["versions"]) == 1
     for reward in range(20):
         revision = first.policy("t").ok("/transitions", [0, 0, reward, None, True])["revision"]
-        assert second.policy("t").ok("/q", {"state": 0, "min_revision": revision})["q_values"][0] == reward
+        assert (
+            second.policy("t").ok("/q", {"state": 0, "min_revision": revision})["q_values"][0]
+            == reward
+        )
     qloop("keys", "create", "new", "--role", "act", "--store", store)
     assert second.policy("t").post("/q", {"state": 0}).status == 401
 
@@ -145,11 +160,21 @@ def test_replicas_that_start_together_share_one_version_of_a_file_and_their_keys
 def test_a_store_moves_from_sqlite_to_postgresql(serve, postgres, tmp_path):
     service = serve()
     policy = service.create("dqn", state_size=1)
-    until(lambda: policy.post("/transitions", {"transitions": [[[0], 0, 1, [1]]], "id": "a"}).status == 200)
+    until(
+        lambda: (
+            policy.post("/transitions", {"transitions": [[[0], 0, 1, [1]]], "id": "a"}).status
+            == 200
+        )
+    )
     qloop("store", "copy", "qloop-data", store := postgres.new_store(), cwd=tmp_path)
     moved = serve("--store", store)
     assert moved.policy(policy.name).q([0]) == policy.q([0])
-    assert moved.policy(policy.name).ok("/transitions", {"transitions": [[[0], 0, 1, [1]]], "id": "a"})["duplicates"] == 1
+    assert (
+        moved.policy(policy.name).ok(
+            "/transitions", {"transitions": [[[0], 0, 1, [1]]], "id": "a"}
+        )["duplicates"]
+        == 1
+    )
     assert moved.create().ok("/transitions", [0, 0, 1, 1])["applied"]
 
 

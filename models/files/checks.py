@@ -15,7 +15,8 @@ from ..table import Table
 def checked(policy: Policy, trusted: bool = False) -> Policy:
     if isinstance(policy.values, Network) and policy.values.module and not trusted:
         raise Invalid(
-            "it runs its own TorchScript code, which is only ever loaded from a local file: put it in the served folder"
+            "it runs its own TorchScript code, which is only ever loaded from a local file: "
+            "put it in the served folder"
         )
     if isinstance(policy.values, Table):
         _check_table(policy.values)

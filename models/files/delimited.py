@@ -17,7 +17,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]+")
 
 
 def rows_of(text: str) -> tuple[Rows, bool]:
-    """The rows that hold something, untrimmed and by line number, and whether a comma may be a decimal point."""
+    """The untrimmed rows that hold something, by line; and whether commas may be decimal."""
     try:
         delimiter = max(("\t", ";", "|", ","), key=lambda one: _fit(text, one))
         if not _fit(text, delimiter):

@@ -25,7 +25,7 @@ _FAILURES = (RuntimeError, IndexError, ValueError, torch.jit.Error)
 
 
 def read_weights(content: bytes, reading: Reading) -> Arrays:
-    """A state_dict, alone or inside a checkpoint. Nothing but tensors and plain data is unpickled."""
+    """A state_dict, alone or inside a checkpoint. Only tensors and plain data are unpickled."""
     try:
         saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
@@ -106,7 +106,8 @@ def _q_values(module: Any, states: Any) -> Any:
         or result.shape[1] < 2
     ):
         raise Invalid(
-            "it returns actions, or something else that is not a value for each action; qloop needs "
+            "it returns actions, or something else that is not a value for each action; "
+            "qloop needs "
             "the Q-values to mask, explore and learn: export the network without its argmax"
         )
     if len(result) != len(states):

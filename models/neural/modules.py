@@ -69,7 +69,7 @@ class Foreign(nn.Module):
 
 
 def torch_forward(layer: layers.Module, arrays: Mapping[str, layers.Array]) -> layers.Forward:
-    """All versions of a module share one loaded copy, which takes on the weights of each in turn."""
+    """All versions of a module share one loaded copy, which takes on each one's weights."""
     shared = _shared.get(layer.digest) or _shared.setdefault(layer.digest, _Shared(Foreign(layer)))
 
     def forward(x: layers.Array) -> layers.Array:

@@ -17,7 +17,7 @@ def _shape(
         None
         if text is None
         else tuple(click.IntRange(1)(side) for side in text.replace("x", ",").split(","))
-    )  # type: ignore[misc]
+    )
 
 
 @click.command()
@@ -26,7 +26,8 @@ def _shape(
 @click.option(
     "--layout",
     type=click.Choice(["states-first", "actions-first", "indexed", "plain", "triples"]),
-    help="For a table that can be read two ways. indexed: a row begins with its state; plain: it is all values; triples: it is a state, an action and a value.",
+    help="For a table that can be read two ways. indexed: a row begins with its state; "
+    "plain: it is all values; triples: it is a state, an action and a value.",
 )
 @click.option("--field", help="Which field of the file holds the table or the network.")
 @click.option(

@@ -31,7 +31,9 @@ def _setting(name: str, description: str, **options: Any) -> Callable[[Any], Any
 log_format_option = _setting(
     "log_format", "How messages are written.", type=click.Choice(["text", "json"])
 )
-store_option = _setting("store", "Where what is learned is kept: a folder, or postgresql://…", metavar="DIR|URL")
+store_option = _setting(
+    "store", "Where what is learned is kept: a folder, or postgresql://…", metavar="DIR|URL"
+)
 
 
 def _origins(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
@@ -54,7 +56,11 @@ def retention_options(command: Any) -> Any:
 )
 @_setting("host", "The address to listen on.")
 @_setting("port", "The port to listen on; 0 picks a free one.", type=click.IntRange(0, 65535))
-@_setting("workers", "How many processes answer requests; 0 follows the CPU limit.", type=click.IntRange(0))
+@_setting(
+    "workers",
+    "How many processes answer requests; 0 follows the CPU limit.",
+    type=click.IntRange(0),
+)
 @store_option
 @_setting(
     "max_lag",

@@ -48,13 +48,15 @@ def _hints(record: Record) -> Iterator[str]:
         )
     if not recent.rewarded:
         yield (
-            "Every reward has been zero, so nothing tells a good action from a bad one. Reward what "
+            "Every reward has been zero, so nothing tells a good action from a bad one. "
+            "Reward what "
             "you want, such as +1 for a win and −1 for a loss."
         )
     if recent.new_state_share > 0.8:
         yield (
             "Nearly every state is new, and a table learns only from states that come back. Leave "
-            "out what always changes, such as a clock, round positions more coarsely, or use a network."
+            "out what always changes, such as a clock, round positions more coarsely, "
+            "or use a network."
         )
     one_action = max(recent.action_shares.values(), default=0) > 0.995
     never_random = not record.epsilon() and record.description.training is None

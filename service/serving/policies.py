@@ -138,7 +138,9 @@ class Policies:
 
     def _poll_is_due(self) -> bool:
         eager = self._reachable and self._waiters
-        return time.monotonic() - self._looked_at > (self._store.poll_seconds / 4 if eager else _SLOW_POLL_SECONDS)
+        return time.monotonic() - self._looked_at > (
+            self._store.poll_seconds / 4 if eager else _SLOW_POLL_SECONDS
+        )
 
     def _try_refresh(self) -> None:
         try:
@@ -158,7 +160,10 @@ class Policies:
         by_name = {}
         self._looked_at = now = time.monotonic()
         with self._store.reading() as connection:
-            if now - self._keys_read_at > _SLOW_POLL_SECONDS / 2 or tokens[KEYS] != self._seen[KEYS]:
+            if (
+                now - self._keys_read_at > _SLOW_POLL_SECONDS / 2
+                or tokens[KEYS] != self._seen[KEYS]
+            ):
                 self._gate.refresh(connection)
                 self._keys_read_at = now
             for row in (rows := catalogue.positions(connection)):

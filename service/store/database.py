@@ -58,7 +58,9 @@ class Store:
             if version != SCHEMA_VERSION:
                 self._migrate()
         except (OSError, Unavailable, exc.ProgrammingError) as error:
-            raise Invalid(f"cannot open the store at {name}: {getattr(error, 'orig', error)}") from None
+            raise Invalid(
+                f"cannot open the store at {name}: {getattr(error, 'orig', error)}"
+            ) from None
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees the store as it was at one moment."""
@@ -103,13 +105,17 @@ def store_time(connection: Connection) -> float:
     """The one clock that all replicas agree on."""
     if connection.dialect.name == "sqlite":
         return time.time()
-    return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
+    return float(
+        connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one()
+    )
 
 
 def resume_policy_ids(connection: Connection) -> None:
     """After policies were inserted with their own ids. SQLite notices that by itself."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SELECT setval(pg_get_serial_sequence('policies', 'id'), max(id)) FROM policies")
+        connection.exec_driver_sql(
+            "SELECT setval(pg_get_serial_sequence('policies', 'id'), max(id)) FROM policies"
+        )
 
 
 def _schema_version(connection: Connection) -> str | None:
@@ -125,14 +131,18 @@ def _postgres(location: str) -> Engine:
             raise ValueError(scheme)
         url = sqlalchemy.make_url(f"postgresql+psycopg://{rest}")
     except (ValueError, exc.ArgumentError):
-        raise Invalid("expected a folder, or postgresql://USER:PASSWORD@HOST/DATABASE", "store") from None
+        raise Invalid(
+            "expected a folder, or postgresql://USER:PASSWORD@HOST/DATABASE", "store"
+        ) from None
     defaults = {
         "connect_timeout": "3",
         "keepalives_idle": "5",
         "tcp_user_timeout": "10000",
         "options": f"-c lock_timeout={LOCK_SECONDS}s -c synchronous_commit=on",
     }
-    return sqlalchemy.create_engine(url.set(query={**defaults, **url.query}), pool_size=3, max_overflow=-1)
+    return sqlalchemy.create_engine(
+        url.set(query={**defaults, **url.query}), pool_size=3, max_overflow=-1
+    )
 
 
 def _sqlite(folder: Path) -> Engine:

@@ -24,7 +24,8 @@ def pickle_refusal() -> Invalid:
     return Invalid(
         "it holds a pickle, which can run code, so qloop never loads it. If you trust it, these "
         "two lines of Python make JSON of it:\n"
-        "  import json, numpy; q = numpy.array(numpy.load('YOUR_FILE', allow_pickle=True)).tolist()\n"
+        "  import json, numpy; "
+        "q = numpy.array(numpy.load('YOUR_FILE', allow_pickle=True)).tolist()\n"
         "  json.dump({str(s): v for s, v in q.items()} if isinstance(q, dict) else q, "
         "open('q.json', 'w'), default=lambda a: a.tolist())"
     )

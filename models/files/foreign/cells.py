@@ -95,7 +95,10 @@ def _actions(rows: list[Row], names: Sequence[str] | None) -> tuple[Actions, dic
     apart = any(
         isinstance(v, dict) and len({n.strip().casefold() for n in v}) < len(v) for _, v in rows
     )
-    fold = (lambda name: name.strip()) if apart else (lambda name: name.strip().casefold())
+
+    def fold(name: str) -> str:
+        return name.strip() if apart else name.strip().casefold()
+
     first: dict[str, str] = {}
     for name in [*(names or ()), *spellings]:
         first.setdefault(fold(name), name.strip())
@@ -124,7 +127,7 @@ def _value(state: Any, value: Any) -> float:
         or (type(value) is str and value.lower() in ("", "-inf"))
     ):
         return -math.inf
-    number = cell_number(value.strip(), False) if type(value) is str else value
+    number: Any = cell_number(value.strip(), False) if type(value) is str else value
     if type(number) not in (int, float) or not abs(number) <= limits.FLOAT32_MAX:
         raise Invalid(f"state {shown(state)} has {shown(value)}, which is not a finite number")
     return float(number)

@@ -180,7 +180,7 @@ def _list_rows(table: list[Any], reading: Reading) -> tuple[Iterable[Row], str]:
     if all(len(row) == 2 and not _is_number(row[1]) for row in table) and _are_pairs(
         table, reading
     ):
-        return map(tuple, table), "each item is a state and its values"  # type: ignore[return-value]
+        return map(tuple, table), "each item is a state and its values"
     if all(len(row) == 3 and _is_number(row[2]) for row in table) and _are_triples(table, reading):
         return grouped(table), "each item is a state, an action and a value"
     if all(map(_is_number, first)):

@@ -37,7 +37,7 @@ def linear_parts(weights: Arrays, activation: str) -> list[Part]:
         before, (outputs, inputs) = outputs, weights[f"{name}weight"].shape
         if before not in (None, inputs):
             raise Invalid(
-                f"its layer {name.rstrip('.')} does not follow the one before: save the model with torch.jit.save"
+                f"its layer {name.rstrip('.')} does not follow the one before: use torch.jit.save"
             )
         arrays = {
             "weight": weights[f"{name}weight"],
@@ -64,7 +64,8 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
     gamma = gamma if reading.gamma is None else reading.gamma
     learning = changed(NetworkLearning(), {} if gamma is None else {"gamma": gamma})
     actions = Actions.of(q_values.shape[1])
-    note = f"states of shape {list(network.states.shape)} and {actions.count} actions; {layout}; {gamma_note(gamma)}"
+    note = f"states of shape {list(network.states.shape)} and {actions.count} actions; "
+    note += f"{layout}; {gamma_note(gamma)}"
     description = NetworkDescription(
         actions=actions,
         states=network.states,
@@ -145,9 +146,7 @@ def _nature_parts(features: Arrays, states: Numbers) -> list[Part]:
         for role in ("weight", "bias")
     }
     if features.keys() != expected or len(states.shape) != 3:
-        raise Invalid(
-            "its feature extractor is its own: save model.q_net with torch.jit.trace, and serve that"
-        )
+        raise Invalid("it has its own feature extractor: serve a torch.jit.trace of model.q_net")
     parts: list[Part] = []
     image: Any = states.shape
     for index, stride in enumerate(_NATURE_STRIDES):
