@@ -119,7 +119,7 @@ def players(folder: Path) -> None:
 
     with service(folder) as (client, net):
         latencies, refused = sockets.paced(
-            f"{client.url}{net.path}/stream", step, HEADERS, 1000, 10, 15
+            f"{client.url}{net.path}/stream", step, HEADERS, 1000, 10, 10
         )
         counts = net.describe()["transitions"]
         print(

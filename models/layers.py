@@ -1,6 +1,7 @@
 """The layers that a Q-network is described by, each with its NumPy forward pass.
 
-`neural/modules.py` builds the same layers in torch. Every layer takes and gives flat rows.
+`neural/modules.py` builds the same layers in torch. Every layer takes and gives flat rows, and
+may overwrite those that it takes.
 """
 
 import math
@@ -122,7 +123,7 @@ class Norm(_Layer, frozen=True):
 class Relu(_Layer, frozen=True):
     def forward(self, arrays: Mapping[str, Array]) -> Forward:
         zero = np.zeros((), np.float32)
-        return lambda x: np.maximum(x, zero)
+        return lambda x: np.maximum(x, zero, out=x)
 
 
 class Tanh(_Layer, frozen=True):

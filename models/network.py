@@ -11,8 +11,8 @@ from .errors import Invalid
 from .layers import Array, Arrays, Convolution, Forward, Layer, Module
 from .spaces import Numbers, State
 
-# Bounds the memory that a pass takes.
-_ROWS_AT_ONCE = 1024
+# A longer batch is taken in parts, which stay in the processor's cache.
+_ROWS_AT_ONCE = 256
 
 
 class Network:
@@ -51,16 +51,21 @@ class Network:
 
     def forward(self, inputs: Array) -> Array:
         """Q-values for a batch of flat states."""
-        x = inputs.astype(np.float32, copy=False)
+        x = inputs.astype(np.float32)  # a copy, which the layers may overwrite
         for step in self._steps:
             x = step(x)
         return x
 
+    def q_array(self, states: Sequence[State]) -> Array:
+        """Each item is one checked state, or many end to end."""
+        inputs = self.states.stack(states)
+        if len(inputs) <= _ROWS_AT_ONCE:
+            return self.forward(inputs)
+        starts = range(0, len(inputs), _ROWS_AT_ONCE)
+        return np.concatenate([self.forward(inputs[at : at + _ROWS_AT_ONCE]) for at in starts])
+
     def q_values(self, states: Sequence[State]) -> list[list[float]]:
-        if len(states) > _ROWS_AT_ONCE:
-            starts = range(0, len(states), _ROWS_AT_ONCE)
-            return [row for at in starts for row in self.q_values(states[at : at + _ROWS_AT_ONCE])]
-        rows: list[list[float]] = self.forward(self.states.stack(states)).tolist() if states else []
+        rows: list[list[float]] = self.q_array(states).tolist() if states else []
         return rows
 
     def known(self, states: Sequence[State]) -> list[bool]:

@@ -2,9 +2,11 @@
 
 import math
 import struct
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -54,6 +56,10 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
         return math.prod(self.shape)
 
     @cached_property
+    def bytes_each(self) -> int:
+        return self._packing.size
+
+    @cached_property
     def _packing(self) -> struct.Struct:
         return struct.Struct(f"<{self.size}{'f' if self.dtype == 'float32' else 'B'}")
 
@@ -74,6 +80,17 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
             if outside.size:
                 raise Invalid(f"pixels are whole numbers from 0 to 255, got {outside[0]}")
         return numbers.astype(self.dtype, copy=False).tobytes()
+
+    def read_all(self, states: Any) -> bytes | None:
+        """Many flat states, packed end to end. None if they need reading one by one."""
+        try:
+            if set(map(len, states)) == {self.size} and self.dtype == "float32":
+                numbers = array("f", list(chain.from_iterable(states)))
+                if np.isfinite(np.frombuffer(numbers, np.float32)).all():
+                    return numbers.tobytes()
+        except (TypeError, OverflowError):
+            pass
+        return None
 
     def written(self, state: bytes) -> NDArray[Any]:
         """A checked state as flat numbers."""

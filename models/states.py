@@ -5,6 +5,8 @@ files, the log and requests all go through `state_key`.
 """
 
 import re
+from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ _INTEGER = r"(?:0|-?[1-9][0-9]*)"
 _WHOLE_NUMBER = re.compile(rf"({_INTEGER})(?:\.0)?")
 _SHORT_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 _PLAIN_LIST = re.compile(rf"\[{_SHORT_INTEGER}(?:,{_SHORT_INTEGER})*\]")
+_USUAL_KEY = re.compile(rf"{_SHORT_INTEGER}|{_PLAIN_LIST.pattern}|[A-Za-z].{{0,999}}")
 _TOKEN = re.compile(
     r"""\s*(?:
         (?P<json>"(?:[^"\\]|\\.)*+"|true|false|null|[\[\]{}:]|,(?!\s*\)))
@@ -47,6 +50,11 @@ def state_key(state: Any) -> str:
     if len(key) > limits.STATE_TEXT:
         raise Invalid(f"a table's state may take up to {limits.STATE_TEXT:,} characters")
     return key
+
+
+def are_keys(states: Iterable[str]) -> bool:
+    """Whether each is already its own key. Quick for the usual ones."""
+    return all(state_key(state) == state for state in filterfalse(_USUAL_KEY.fullmatch, states))
 
 
 def state_of(key: str) -> Any:

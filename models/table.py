@@ -1,6 +1,8 @@
 """A Q-table, and the textbook rule that updates it."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import compress
 
 from .hyperparameters import TableLearning
@@ -8,6 +10,18 @@ from .spaces import State, StateSpace, row_key
 from .transitions import Transition
 
 Rows = dict[str, list[float]]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making a table's rows. The collector would walk them again and again, then and later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        if gc.get_count()[0] > 100_000:
+            gc.freeze()
+        gc.enable()
 
 
 class Table:
@@ -24,6 +38,11 @@ class Table:
     def q_values(self, states: Sequence[State]) -> list[list[float]]:
         """The table's own rows: read them, do not change them."""
         return [self.rows.get(key, self.initial) for key in self.keys(states)]
+
+    def row(self, state: State) -> tuple[list[float], bool]:
+        """One state's values, and whether they were learned."""
+        row = self.rows.get(state if self.key is None else self.key(state))
+        return row or self.initial, row is not None
 
     def known(self, states: Sequence[State]) -> list[bool]:
         return [key in self.rows for key in self.keys(states)]

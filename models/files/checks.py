@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from .. import limits
-from ..errors import Invalid, shown
+from ..errors import Invalid
 from ..network import Network, array_shapes
 from ..policy import Policy
-from ..states import state_key
+from ..states import are_keys
 from ..table import Table
 
 
@@ -29,11 +29,13 @@ def _check_table(table: Table) -> None:
     actions = len(table.initial)
     if len(table.rows) * actions > limits.TABLE_VALUES:
         raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
-    for state, row in table.rows.items():
-        if len(row) != actions or not math.isfinite(sum(row)) or state_key(state) != state:
-            raise Invalid(
-                f"state {shown(state)} needs {actions} finite values, under its plain key"
-            )
+    rows = table.rows.values()
+    if not (
+        set(map(len, rows)) <= {actions}
+        and math.isfinite(sum(map(sum, rows)))
+        and are_keys(table.rows)
+    ):
+        raise Invalid(f"each state needs {actions} finite values, under its plain key")
 
 
 def _check_network(network: Network, actions: int, probes: bytes) -> None:

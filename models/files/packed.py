@@ -5,7 +5,7 @@ import safetensors.numpy
 
 from ..network import Network
 from ..policy import Description, Policy, TableDescription, table_policy
-from ..table import Rows, Table
+from ..table import Rows, Table, collector_paused
 
 
 class _Packed(msgspec.Struct):
@@ -23,7 +23,8 @@ def pack(policy: Policy) -> bytes:
 
 
 def unpack(data: bytes) -> Policy:
-    packed = msgspec.msgpack.decode(data, type=_Packed)
+    with collector_paused():
+        packed = msgspec.msgpack.decode(data, type=_Packed)
     description = packed.description
     if isinstance(description, TableDescription):
         return table_policy(description, packed.rows)

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,8 +10,8 @@ import orjson
 
 from ..errors import Invalid, shown
 from ..policy import Policy, TableDescription, table_policy
-from ..states import state_key
-from ..table import Rows, Table
+from ..states import are_keys, state_key
+from ..table import Rows, Table, collector_paused
 from .header import description_in, header_of
 
 _OWN = re.compile(rb'"format"\s*:\s*"qloop"')
@@ -36,11 +37,28 @@ def is_own(content: bytes) -> bool:
 
 def decode(content: bytes) -> Policy:
     try:
-        document = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
-    except orjson.JSONDecodeError as error:
+        parts = msgspec.json.decode(
+            content.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw]
+        )
+        table = parts.pop("q_table", b"null")
+        header = {name: msgspec.json.decode(part) for name, part in parts.items()}
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid(f"not valid JSON: {error}") from None
-    description = description_in(document, TableDescription)
-    written = document.get("q_table")
+    description = description_in(header, TableDescription)
+    actions = description.actions.count
+    with suppress(ValueError), collector_paused():
+        rows = msgspec.json.decode(table, type=Rows)
+        if set(map(len, rows.values())) <= {actions} and are_keys(rows):
+            return table_policy(description, rows)
+    return table_policy(description, _edited_rows(table, actions))
+
+
+def _edited_rows(table: Any, actions: int) -> Rows:
+    """Row by row, to respell states or to name the one at fault."""
+    try:
+        written = orjson.loads(bytes(table))
+    except orjson.JSONDecodeError as error:
+        raise Invalid(f"not valid JSON: {error}", "q_table") from None
     if not isinstance(written, dict):
         raise Invalid("expected an object with a list of values for each state", "q_table")
     rows: Rows = {}
@@ -48,8 +66,8 @@ def decode(content: bytes) -> Policy:
         key = state_key(state)
         if key in rows:
             raise Invalid(f"state {shown(state)} is there twice, in different spellings")
-        rows[key] = _row(state, row, description.actions.count)
-    return table_policy(description, rows)
+        rows[key] = _row(state, row, actions)
+    return rows
 
 
 _Row = list[float]

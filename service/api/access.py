@@ -71,10 +71,8 @@ class Keyring:
 
         A `policy` of None means the whole service, and an empty one none in particular.
         """
-        if self.by_digest and grant.key not in self.by_digest:
+        if grant.key not in self.by_digest and (grant.key or self.by_digest):
             raise Problem(401, "this key has been revoked" if grant.key else _HOW_TO_SEND)
-        if grant.key is not None and not self.by_digest:
-            raise Problem(401, "this key has been revoked")
         if grant.expires is not None and grant.expires < time.time():
             raise Problem(401, "this token has expired")
         if grant.role < role:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...models.errors import Invalid, shown
-from ...models.policy import Description, TableDescription
+from ...models.policy import Description, NetworkDescription, TableDescription
 from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
 from .fields import each, reader
@@ -21,6 +21,9 @@ class Messages:
             isinstance(description, TableDescription) and description.learning.algo == "sarsa"
         )
         self._most_states = limits.QUERY_VALUES // description.actions.count
+        self._length_each = (
+            description.states.bytes_each if isinstance(description, NetworkDescription) else 1
+        )
         self._q = reader(QuerySchema, description)
         self._act = reader(ActSchema, description)
         self._begin = reader(BeginSchema, description)
@@ -30,15 +33,15 @@ class Messages:
         self._transitions = each(self.transition)
 
     def q(self, message: Any) -> Fields:
-        return _query(self._q(message), self._most_states)
+        return self._query(self._q(message))
 
     def act(self, message: Any) -> Fields:
-        return _query(self._act(message), self._most_states)
+        return self._query(self._act(message))
 
     def step(self, message: Any) -> tuple[Fields, Transition | None]:
         """The query that a step makes and, unless it begins an episode, its transition."""
         if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
-            return _query(self._begin(message), self._most_states), None
+            return self._query(self._begin(message)), None
         fields = self._step(_spelt_out(message))
         query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
@@ -68,22 +71,26 @@ class Messages:
             return self._transitions(message), None
         return [self.transition(message)], None
 
-
-def _query(fields: Fields, most_states: int) -> Fields:
-    if "state" in fields:
-        if fields.get("states"):
-            raise Invalid("give state or states, not both", "states")
-        if "masks" in fields:
-            raise Invalid("one state takes mask, not masks", "masks")
-    elif "states" not in fields:
-        raise Invalid("this field is required", "state")
-    elif len(fields["states"]) > most_states:
-        raise Invalid(f"with so many actions, a query may have {most_states:,} states", "states")
-    elif "mask" in fields:
-        raise Invalid("many states take masks, one for each, not mask", "mask")
-    elif "masks" in fields and len(fields["masks"]) != len(fields["states"]):
-        raise Invalid(f"expected one for each of {len(fields['states'])} states", "masks")
-    return fields
+    def _query(self, fields: Fields) -> Fields:
+        """For many states, it gains their `count`."""
+        if "state" in fields:
+            if fields.get("states"):
+                raise Invalid("give state or states, not both", "states")
+            if "masks" in fields:
+                raise Invalid("one state takes mask, not masks", "masks")
+            return fields
+        if "states" not in fields:
+            raise Invalid("this field is required", "state")
+        fields["count"] = count = len(fields["states"]) // self._length_each
+        if count > self._most_states:
+            raise Invalid(
+                f"with so many actions, a query may have {self._most_states:,} states", "states"
+            )
+        if "mask" in fields:
+            raise Invalid("many states take masks, one for each, not mask", "mask")
+        if "masks" in fields and len(fields["masks"]) != count:
+            raise Invalid(f"expected one for each of {count} states", "masks")
+        return fields
 
 
 def _spelt_out(message: Any) -> Any:

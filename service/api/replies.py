@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
+import orjson
 
 from ...models.errors import Invalid, shown
 from ...models.local_modules import MissingModule
@@ -15,12 +16,16 @@ logger = logging.getLogger(__name__)
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
 PROBLEM_JSON = "application/problem+json"
+_ENCODING = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
 class Reply(msgspec.Struct, gc=False):
     body: dict[str, Any]
     status: int = 200
     headers: Sequence[tuple[str, str]] = ()
+
+    def encoded(self) -> bytes:
+        return orjson.dumps(self.body, option=_ENCODING)
 
     @property
     def content_type(self) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 from marshmallow import Schema
 
 from ...models.errors import Invalid
-from ...models.policy import Description
+from ...models.policy import Description, NetworkDescription
 from ...models.spaces import Mask, Numbers
 from ...models.transitions import flag, number
+from . import limits
 from .fields import Check, Checked, always, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
@@ -21,6 +22,19 @@ _FLAG = {"type": "boolean"}
 
 def _state(description: Description) -> Check:
     return description.states.read
+
+
+def _states(description: Description) -> Check:
+    """A table's come as a list, and a network's end to end in one block of bytes."""
+    space, one_by_one = description.states, each(description.states.read)
+    if not isinstance(description, NetworkDescription) or not isinstance(space, Numbers):
+        return one_by_one
+
+    def read(states: Any) -> bytes:
+        at_once = type(states) is list and len(states) <= limits.BATCH and space.read_all(states)
+        return at_once or b"".join(one_by_one(states))
+
+    return read
 
 
 def _next_state(description: Description) -> Check:
@@ -81,9 +95,7 @@ class QuerySchema(Schema):
 
     state = Checked(_state, _STATE, "What the game looks like now.", unset=(None,))
     mask = Checked(_mask, _MASK, "Which actions are legal: one flag per action.")
-    states = Checked(
-        lambda policy: each(_state(policy)), {"type": "array"}, "Many states.", unset=(None,)
-    )
+    states = Checked(_states, {"type": "array"}, "Many states.", unset=(None,))
     masks = Checked(
         lambda policy: each(_mask(policy)), {"type": "array"}, "A mask for each of the states."
     )

@@ -1,6 +1,7 @@
 """The ASGI application: streams and small hot requests stay here, and the rest goes to Flask."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -67,6 +68,9 @@ class Front:
         app: Any = create_app(self.worker)
         self._flask = WSGIMiddleware(app, _FLASK_THREADS)
         scope["state"]["front"] = self
+        # All that exists by now is here to stay, and need not be looked through for garbage.
+        gc.freeze()
+        gc.set_threshold(20_000)
         await send({"type": "lifespan.startup.complete"})
         await receive()
         self.worker.close()

@@ -4,8 +4,6 @@ import asyncio
 from time import perf_counter
 from typing import Any
 
-import orjson
-
 from ..api.calls import Call
 from ..api.replies import Reply
 from ..operations import OPERATIONS
@@ -47,7 +45,7 @@ class Connection:
         return event["body"], event["more_body"]
 
     async def reply(self, reply: Reply) -> None:
-        body = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
+        body = reply.encoded()
         await self.begin(reply, reply.content_type, ("content-length", str(len(body))))
         await self.write(body, more=False)
 

@@ -6,7 +6,6 @@ from time import perf_counter
 from typing import Any, Protocol
 
 import msgspec
-import orjson
 
 from ..api.calls import Call, Head
 from ..api.replies import Reply, problem_reply
@@ -68,7 +67,7 @@ class Conversation:
             while begun and begun[0][2] is not None:
                 weight, came, reply = begun.popleft()
                 self._weight -= weight
-                line.send(orjson.dumps(reply.body))
+                line.send(reply.encoded())
                 worker.counters.count("stream", reply.status, perf_counter() - came)
             if not waiting or self._weight >= self._window or self._finding or line.backed_up:
                 break
@@ -91,7 +90,7 @@ class Conversation:
             secret, message = introduction(first)
             call = self._worker.gate.call(self._policy, self._head, secret)
         except Exception as error:
-            self._line.send(orjson.dumps(problem_reply(error).body))
+            self._line.send(problem_reply(error).encoded())
             self.finish(_REFUSED)
             return
         self.call = msgspec.structs.replace(call, wait=call.wait or "stored", idempotency_key=None)
@@ -113,11 +112,14 @@ class Conversation:
         place: list[Any] = [1 + len(message) // 1024, perf_counter(), None]
         self._begun.append(place)
         self._weight += place[0]
-        if isinstance(served, Exception):
-            self._done(place, served)
-        else:
+        try:
+            if isinstance(served, Exception):
+                raise served
             assert self.call
             operation = answer_message(self._worker, served, self.call, message)
+        except Exception as error:
+            self._done(place, error)
+        else:
             self._turns.start(operation, partial(self._done, place))
 
     def _done(self, place: list[Any], result: Any) -> None:

@@ -13,7 +13,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import msgspec
-import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..api.calls import Call, Head
@@ -116,9 +115,12 @@ class Shortcut(HttpToolsProtocol):
             super().on_message_complete()
             return
         self._body, self._due, self._came = None, asked, perf_counter()
-        self._front.turns.start(
-            answer(self._worker, asked.operation, asked.call, body), self._reply
-        )
+        try:
+            operation = answer(self._worker, asked.operation, asked.call, body)
+        except Exception as error:
+            self._reply(error)
+        else:
+            self._front.turns.start(operation, self._reply)
 
     def shutdown(self) -> None:
         self._front.closing.set()
@@ -173,7 +175,7 @@ class Shortcut(HttpToolsProtocol):
             return None  # `Front` will meet the same error, and reply with it.
         usual = _head_text(Reply({}), self._worker.cors(head)).replace(b"%", b"%%")
         continues = head.headers.get("expect", "").lower() == "100-continue"
-        return _Asked(head, operation, call, usual + b"content-length: %d\r\n\r\n%b\n", continues)
+        return _Asked(head, operation, call, usual + b"content-length: %d\r\n\r\n%b", continues)
 
     def _hand_over(self) -> None:
         if self._due and not self.pipeline:
@@ -197,8 +199,8 @@ class Shortcut(HttpToolsProtocol):
         if self.transport.is_closing():
             return
         if reply.status == 200 and self._keep_alive:
-            body = orjson.dumps(reply.body)
-            self.transport.write(asked.template % (len(body) + 1, body))
+            body = reply.encoded()
+            self.transport.write(asked.template % (len(body), body))
         else:
             self._last_asked = None  # the keys may have changed
             self._write(asked.head, asked.call, reply)
@@ -209,7 +211,7 @@ class Shortcut(HttpToolsProtocol):
             self.on_response_complete()
 
     def _write(self, head: Head, call: Call | None, reply: Reply) -> None:
-        body = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
+        body = reply.encoded()
         headers = [*self._worker.report(head, call, reply), ("content-length", str(len(body)))]
         if not self._keep_alive:
             headers.append(("connection", "close"))

@@ -16,13 +16,13 @@ _Paused = tuple[Waits[Any], Done]
 _WaitKey = tuple[Future[Any], float]
 
 # A pass of more multiplications than this, a few milliseconds' worth, runs on a thread.
-_HEAVY_PASS = 100_000_000
+_HEAVY_PASS = 200_000_000
 
 
 class Turns:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._passes: dict[Network, tuple[list[Any], list[tuple[Waits[Any], Done, int]]]] = {}
+        self._passes: dict[Network, list[tuple[Pass, Waits[Any], Done]]] = {}
         self._waits: dict[_WaitKey, tuple[asyncio.TimerHandle, list[_Paused]]] = {}
 
     def start(self, operation: Waits[Any], done: Done, result: Any = None) -> None:
@@ -38,7 +38,10 @@ class Turns:
             done(error)
         else:
             if type(need) is Pass:
-                self._join_pass(need, operation, done)
+                if (joined := self._passes.get(need.network)) is None:
+                    joined = self._passes[need.network] = []
+                    self._loop.call_soon(self._run_pass, need.network)
+                joined.append((need, operation, done))
             elif type(need) is Wait:
                 self._wait(need, operation, done)
 
@@ -55,28 +58,28 @@ class Turns:
         self.start(operation, done)
         return future
 
-    def _join_pass(self, need: Pass, operation: Waits[Any], done: Done) -> None:
-        shared = self._passes.get(need.network)
-        if shared is None:
-            shared = self._passes[need.network] = ([], [])
-            self._loop.call_soon(self._run_pass, need.network)
-        states, paused = shared
-        states += need.states
-        paused.append((operation, done, len(states)))
-
     def _run_pass(self, network: Network) -> None:
-        states, paused = self._passes.pop(network)
-        if len(states) * network.multiplications < _HEAVY_PASS and network.module is None:
-            self._share_out(_q_values(network, states), paused)
+        joined = self._passes.pop(network)
+        states = [need.states for need, _, _ in joined]
+        work = sum(map(len, states)) // network.states.bytes_each * network.multiplications
+        if work < _HEAVY_PASS and network.module is None:
+            self._share_out(_q_array(network, states), joined)
         else:
-            rows = self._loop.run_in_executor(None, _q_values, network, states)
-            rows.add_done_callback(lambda _: self._share_out(rows.result(), paused))
+            values = self._loop.run_in_executor(None, _q_array, network, states)
+            values.add_done_callback(lambda _: self._share_out(values.result(), joined))
 
-    def _share_out(self, rows: Any, paused: list[tuple[Waits[Any], Done, int]]) -> None:
-        start, failed = 0, isinstance(rows, Exception)
-        for operation, done, end in paused:
-            self.start(operation, done, rows if failed else rows[start:end])
-            start = end
+    def _share_out(self, values: Any, joined: list[tuple[Pass, Waits[Any], Done]]) -> None:
+        if isinstance(values, Exception):
+            for _, operation, done in joined:
+                self.start(operation, done, values)
+            return
+        at, rows = 0, values.tolist() if len(values) == len(joined) else None
+        for need, operation, done in joined:
+            if need.count is None:
+                self.start(operation, done, rows[at] if rows else values[at].tolist())
+            else:
+                self.start(operation, done, values[at : at + need.count])
+            at += need.count or 1
 
     def _wait(self, need: Wait, operation: Waits[Any], done: Done) -> None:
         # Operations that wait for one future, as those of a group commit do, share a wake-up.
@@ -84,6 +87,8 @@ class Turns:
         if key not in self._waits:
             self._waits[key] = (self._loop.call_later(need.seconds, self._wake, key), [])
             need.future.add_done_callback(lambda _: self._wake_from_thread(key))
+            if need.start:
+                self._loop.call_soon(need.start)
         self._waits[key][1].append((operation, done))
 
     def _wake_from_thread(self, key: _WaitKey) -> None:
@@ -99,8 +104,8 @@ class Turns:
                 self.start(operation, done, result)
 
 
-def _q_values(network: Network, states: list[Any]) -> list[list[float]] | Exception:
+def _q_array(network: Network, states: list[bytes]) -> Any:
     try:
-        return network.q_values(states)
+        return network.q_array(states)
     except Exception as error:
         return error

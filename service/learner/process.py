@@ -1,6 +1,7 @@
 """The learner as a process of its own."""
 
 import contextlib
+import os
 import signal
 import sys
 import threading
@@ -19,14 +20,21 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
     """Learns until SIGTERM, at a priority below that of the workers."""
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    with contextlib.suppress(psutil.AccessDenied):
-        if sys.platform == "win32":
-            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            psutil.Process().nice(5)
+    _give_way()
     with (
         contextlib.closing(Store(settings.store, scratch=settings.scratch)) as store,
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
         repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):
         Learner(store, stop).run()
+
+
+def _give_way() -> None:
+    """Not the idle class: a learner starved in the middle of a commit would hold up every write."""
+    with contextlib.suppress(psutil.AccessDenied, OSError):
+        if sys.platform == "win32":
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            psutil.Process().nice(5)
+        if sys.platform == "linux":
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

@@ -30,10 +30,16 @@ OPERATIONS: dict[str, tuple[Operation, int]] = {
 
 
 def answer(worker: Worker, name: str, call: Call, body: bytes) -> Waits[Reply]:
+    """Like the operation that it returns, this may itself raise for a bad request."""
     operation, role = OPERATIONS[name]
     worker.gate.keyring.check(call.grant, role, call.policy)
-    served = worker.policies.at_hand(call.policy) or (yield from find(worker, call))
-    return (yield from operation(worker, served, call, read_json(body)))
+    if served := worker.policies.at_hand(call.policy):
+        return operation(worker, served, call, read_json(body))
+    return _after_finding(worker, operation, call, body)
+
+
+def _after_finding(worker: Worker, operation: Operation, call: Call, body: bytes) -> Waits[Reply]:
+    return (yield from operation(worker, (yield from find(worker, call)), call, read_json(body)))
 
 
 def answer_message(worker: Worker, served: Served, call: Call, body: bytes) -> Waits[Reply]:
@@ -46,7 +52,7 @@ def answer_message(worker: Worker, served: Served, call: Call, body: bytes) -> W
         raise Invalid(unknown_name("op", name if type(name) is str else "", OPERATIONS), "op")
     operation, role = OPERATIONS[name]
     worker.gate.keyring.check(call.grant, role, call.policy)
-    return (yield from operation(worker, served, call, message))
+    return operation(worker, served, call, message)
 
 
 def admit_socket(worker: Worker, policy: str, head: Head) -> Waits[bool]:

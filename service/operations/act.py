@@ -1,13 +1,16 @@
 """Answering with an action, or with Q-values."""
 
-from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from ...models.episodes import scoped
 from ...models.errors import Invalid
 from ...models.exploration import choose, greedy, probability
+from ...models.layers import Array
 from ...models.network import Network
-from ...models.spaces import State
+from ...models.table import Table
+from ...models.targets import best_legal
 from ..api.calls import Call
 from ..api.messages import Fields
 from ..api.replies import Problem, Reply
@@ -19,12 +22,12 @@ from ..serving.worker import Worker
 def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     worker.gate.spend(call.grant, 1)
     query = served.messages.act(message)
-    return Reply((yield from choice(worker, served, call, query, query.get("epsilon", 0.0))))
+    return choice(worker, served, call, query, query.get("epsilon", 0.0))
 
 
 def choice(
     worker: Worker, served: Served, call: Call, query: Fields, epsilon: float, begins: bool = False
-) -> Waits[dict[str, Any]]:
+) -> Waits[Reply]:
     """The action for a query's state, or the actions for its states."""
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])
@@ -38,31 +41,41 @@ def choice(
             and served.challenger
         ):
             values, version = served.challenger.values, trial.version
-    states = [query["state"]] if "state" in query else query["states"]
-    rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
-    if "state" in query:
-        action = choose(rows[0], query.get("mask"), epsilon, worker.random)
-        return {
+    if "state" not in query:
+        many = yield from _choices(worker, served, values, query, epsilon)
+        return Reply(many | {"version": version, "revision": record.revision})
+    state, mask = query["state"], query.get("mask")
+    row, known = (
+        values.row(state) if isinstance(values, Table) else ((yield Pass(values, state)), True)
+    )
+    action = choose(row, mask, epsilon, worker.random) if epsilon else greedy(row, mask)
+    return Reply(
+        {
             "action": action,
             "action_name": names and names[action],
-            "probability": probability(rows[0], query.get("mask"), epsilon, action),
-            "known": values.known(states)[0],
+            "probability": probability(row, mask, epsilon, action) if epsilon else 1.0,
+            "known": known,
             "version": version,
             "revision": record.revision,
         }
-    cases = list(zip(rows, _masks(query, states), strict=True))
-    actions = [choose(row, mask, epsilon, worker.random) for row, mask in cases]
-    return {
-        "actions": actions,
-        "action_names": [names and names[action] for action in actions],
-        "probabilities": [
-            probability(row, mask, epsilon, action)
-            for (row, mask), action in zip(cases, actions, strict=True)
-        ],
-        "known": values.known(states),
-        "version": version,
-        "revision": record.revision,
-    }
+    )
+
+
+def _choices(
+    worker: Worker, served: Served, values: Table | Network, query: Fields, epsilon: float
+) -> Waits[dict[str, Any]]:
+    q_values, known = yield from _many(served, values, query)
+    if epsilon:
+        cases = list(zip(q_values.tolist(), query.get("masks") or [None] * len(known), strict=True))
+        actions = [choose(row, mask, epsilon, worker.random) for row, mask in cases]
+        chances = [
+            probability(*case, epsilon, one) for case, one in zip(cases, actions, strict=True)
+        ]
+    else:
+        actions, chances = _best(q_values, query), [1.0] * len(known)
+    names = served.record.description.actions.names
+    named = [names[action] for action in actions] if names else [None] * len(known)
+    return {"actions": actions, "action_names": named, "probabilities": chances, "known": known}
 
 
 def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
@@ -71,24 +84,37 @@ def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])
     record, values = served.record, served.policy.values
-    states = [query["state"]] if "state" in query else query["states"]
-    rows = (yield Pass(values, states)) if type(values) is Network else values.q_values(states)
-    known = values.known(states)
     body: dict[str, Any]
     if "state" in query:
-        body = {
-            "q_values": rows[0],
-            "action": greedy(rows[0], query.get("mask")),
-            "known": known[0],
-        }
+        state = query["state"]
+        row, known = (
+            values.row(state) if isinstance(values, Table) else ((yield Pass(values, state)), True)
+        )
+        body = {"q_values": row, "action": greedy(row, query.get("mask")), "known": known}
     else:
-        actions = list(map(greedy, rows, _masks(query, states)))
-        body = {"q_values": rows, "actions": actions, "known": known}
+        q_values, flags = yield from _many(served, values, query)
+        body = {"q_values": q_values, "actions": _best(q_values, query), "known": flags}
     return Reply(body | {"version": record.version, "revision": record.revision})
 
 
-def _masks(query: Fields, states: Sequence[State]) -> list[Any]:
-    return query.get("masks") or [None] * len(states)
+def _many(
+    served: Served, values: Table | Network, query: Fields
+) -> Waits[tuple[Array, list[bool]]]:
+    states, count = query["states"], query["count"]
+    if not count:
+        return np.empty((0, served.record.description.actions.count)), []
+    if isinstance(values, Table):
+        return np.array(values.q_values(states)), values.known(states)
+    return np.ascontiguousarray((yield Pass(values, states, count))), [True] * count
+
+
+def _best(q_values: Array, query: Fields) -> list[int]:
+    if "masks" in query:
+        legal = [mask or [True] * q_values.shape[1] for mask in query["masks"]]
+        best: list[int] = best_legal(q_values, np.logical_not(legal)).tolist()
+    else:
+        best = q_values.argmax(axis=1).tolist()
+    return best
 
 
 def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:

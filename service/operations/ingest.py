@@ -52,7 +52,7 @@ def stored(
 ) -> Waits[int]:
     """Waits until the submission is on disk, and gives the revision that will include it."""
     try:
-        revision: int = yield Wait(pending, seconds)
+        revision: int = yield Wait(pending, seconds, worker.appender.write)
     except Gone:
         raise no_policy(served.record.name) from None
     except Behind:

@@ -25,13 +25,15 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
     if transition is None:
         worker.gate.spend(call.grant, 1)
-        return Reply(body | (yield from choice(worker, served, call, query, epsilon, begins=True)))
+        return Reply(
+            body | (yield from choice(worker, served, call, query, epsilon, begins=True)).body
+        )
 
     goes_on = not (transition.terminated or transition.truncated)
     logged = entries.message(call.sender, query.get("id") or call.idempotency_key, [transition])
     if goes_on and served.messages.sarsa and transition.next_action is None:
         # Filled in after the digest is taken, so that a retry is still the same content.
-        body |= yield from choice(worker, served, call, query, epsilon)
+        body |= (yield from choice(worker, served, call, query, epsilon)).body
         transition.next_action = int(body["action"])
     # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
@@ -39,7 +41,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     failure: Exception | None = None
     try:
         if goes_on and "action" not in body:
-            body |= yield from choice(worker, served, call, query, epsilon)
+            body |= (yield from choice(worker, served, call, query, epsilon)).body
     except (Problem, Invalid) as error:
         failure = error
     try:

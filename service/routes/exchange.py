@@ -1,6 +1,5 @@
 """Between Flask's request and response, and the operations."""
 
-import orjson
 from flask import Response, current_app, g, request
 
 from ...models.errors import Invalid, shown
@@ -59,5 +58,5 @@ def body(limit: int = limits.BODY_BYTES) -> bytes:
 
 def respond(reply: Reply) -> Response:
     g.reply = reply
-    content = orjson.dumps(reply.body, option=orjson.OPT_APPEND_NEWLINE)
+    content = reply.encoded()
     return Response(content, reply.status, list(reply.headers), content_type=reply.content_type)

@@ -1,6 +1,7 @@
 """Group commit: what arrives during one write to the log goes into the next, together."""
 
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -9,6 +10,9 @@ from ..store import log
 from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
+
+_WORTH_A_COMMIT = 12
+_LONGEST_PAUSE = 0.002
 
 
 @dataclass(slots=True)
@@ -29,7 +33,7 @@ class Appender:
         self._thread.start()
 
     def submit(self, policy: int, submission: Submission) -> Future[int]:
-        """Queues in call order. The future gives a log position that includes the submission."""
+        """Queues in call order. After `write`, the future gives a log position that includes it."""
         with self._lock:
             if self._queued > limits.QUEUED:
                 refused: Future[int] = Future()
@@ -39,9 +43,12 @@ class Appender:
             group = self._groups.get(policy)
             if group is None:
                 group = self._groups[policy] = _Group()
-                self._wake.set()
             group.submissions.append(submission)
         return group.head
+
+    def write(self) -> None:
+        """Sets going the commit of what has been submitted."""
+        self._wake.set()
 
     def close(self) -> None:
         """Writes what is queued, and stops."""
@@ -55,8 +62,12 @@ class Appender:
             with self._lock:
                 self._wake.clear()
                 groups, self._groups, self._queued = self._groups, {}, 0
+            began = time.monotonic()
             for policy, group in groups.items():
                 self._write(policy, group)
+            if self._groups and self._queued < _WORTH_A_COMMIT:
+                # Under a steady trickle, commits back to back would take most of the processor.
+                time.sleep(min(3 * (time.monotonic() - began), _LONGEST_PAUSE))
 
     def _write(self, policy: int, group: _Group) -> None:
         try:

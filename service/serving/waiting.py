@@ -4,14 +4,13 @@ An operation is a generator. It yields what it needs, and whoever runs it sends 
 `run` by blocking, and the front by turning to other requests in the meantime.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import msgspec
 
 from ...models.network import Network
-from ...models.spaces import State
 
 T = TypeVar("T")
 
@@ -21,13 +20,19 @@ class Wait(msgspec.Struct):
 
     future: Future[Any]
     seconds: float
+    # Sets the work going. It is put off to the end of a loop turn, so that others can join it.
+    start: Callable[[], None] | None = None
 
 
-class Pass(msgspec.Struct):
-    """Needs the network's Q-values for the states, which may share a forward pass with others."""
+class Pass(msgspec.Struct, gc=False):
+    """Needs a network's Q-values, from a forward pass that may be shared with others.
+
+    For one state, when `count` is None, they come as a list; for `count` states, as an array.
+    """
 
     network: Network
-    states: Sequence[State]
+    states: bytes
+    count: int | None = None
 
 
 Waits = Generator[Wait | Pass, Any, T]
@@ -37,11 +42,15 @@ def run(operation: Waits[T]) -> T:
     """Runs an operation to its end on this thread."""
     try:
         need = next(operation)
+        result: Any
         while True:
             try:
                 if isinstance(need, Pass):
-                    result = need.network.q_values(need.states)
+                    result = need.network.q_array([need.states])
+                    result = result[0].tolist() if need.count is None else result
                 else:
+                    if need.start:
+                        need.start()
                     result = need.future.result(need.seconds)
             except Exception as error:
                 need = operation.throw(error)
