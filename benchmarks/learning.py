@@ -151,11 +151,11 @@ def million_states(folder: Path) -> None:
             file,
             dict(zip(map(str, range(count)), RANDOM.normal(size=(count, 4)).tolist(), strict=True)),
         )
-        parse, began = seconds(lambda: json.loads(file.read_bytes())), time.perf_counter()  # noqa: B023
+        parse, began = seconds(lambda: json.loads(file.read_bytes())), time.perf_counter()
         with contestants.qloop(folder, file, pinned=False) as running:
             loaded, table = time.perf_counter() - began, running.client().policy("table")
             step = STEP | {"state": 1, "next_state": 2}
-            until(lambda: table.post("/transitions", step).status == 200)  # noqa: B023
+            until(lambda: table.post("/transitions", step).status == 200)
             rates = [
                 wrk(f"{running.url}{table.path}/act", {"state": "NUMBER"}, HEADERS, 32, 1, count)
                 for _ in range(3)

@@ -58,7 +58,7 @@ def history(service: Service, folder: Path, size: int) -> Iterator[Timed]:
         yield (
             f"GET {route}",
             seconds(lambda: (folder / file).write_bytes(table.request("GET", route).data)),
-        )  # noqa: B023
+        )
     yield "Search the table", typical(lambda: table.ok("/table?search=77", method="GET"))
     yield "Save a version", seconds(lambda: table.ok("/versions"))
     yield "Roll back", seconds(lambda: table.ok("/rollback", {"version": 2}))
@@ -73,7 +73,7 @@ def history(service: Service, folder: Path, size: int) -> Iterator[Timed]:
         yield (
             f"qloop {command.partition(' --url')[0]}",
             seconds(lambda: qloop(*command.split(), cwd=folder)),
-        )  # noqa: B023
+        )
     service.kill()
 
     def restart() -> None:
@@ -96,7 +96,7 @@ def main() -> None:
                 folder / "eyes.pt",
             )
             service = Service(folder, "eyes.pt")
-            until(lambda: service.policy("eyes").post("/versions").status == 201)  # noqa: B023
+            until(lambda: service.policy("eyes").post("/versions").status == 201)
             try:
                 for work, taken in (*requests(service, size), *history(service, folder, size)):
                     times.setdefault(work, []).append(taken * 1000)

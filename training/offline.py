@@ -42,7 +42,7 @@ def learn_from(
     """`description` gives the spaces and the settings to begin with. Progress runs from 0 to 1."""
     if isinstance(description, TableDescription):
         # Enough passes for a reward to travel back along a long episode.
-        steps = max(20 * len(transitions), min(2_000_000, 2000 * len(transitions)))
+        steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
         defaults = {"steps": steps, "alpha": 0.1 if start else 0.5}
         run, tabular = applied([OfflineRun(), description.learning], [defaults, chosen])
         policy = _table(transitions, replace(description, learning=tabular), start, run, progress)
@@ -84,7 +84,7 @@ def _table(
     ):
         table.rows.setdefault(key, table.initial.copy())
         tried.setdefault(key, [key in known] * len(table.initial))[step.action] = True
-    steps = [_within(step, table, tried) for step in transitions]
+    steps = [_within(step, table, tried) for step in reversed(transitions)]
     # A state that the log only ever arrives in is taken to go on as badly as any.
     initial, worst = table.initial, min(0, *(step.reward for step in transitions))
     table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
@@ -93,7 +93,8 @@ def _table(
     for done in range(passes):
         fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
         learner.learning = replace(learning, alpha=learning.alpha * fallen)
-        random.shuffle(steps)
+        if done == 1:  # the first pass runs backwards, which carries rewards furthest
+            random.shuffle(steps)
         learner.learn(steps)
         progress((done + 1) / passes)
     for key, mask in tried.items():

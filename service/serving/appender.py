@@ -1,7 +1,6 @@
 """Group commit: what arrives during one write to the log goes into the next, together."""
 
 import threading
-import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -11,8 +10,8 @@ from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
 
-_WORTH_A_COMMIT = 12
-_LONGEST_PAUSE = 0.002
+_WORTH_A_COMMIT = 24
+_LONGEST_PAUSE = 0.003
 
 
 @dataclass(slots=True)
@@ -28,6 +27,7 @@ class Appender:
         self._groups: dict[int, _Group] = {}
         self._queued = 0
         self._wake = threading.Event()
+        self._enough = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._write_groups, name="appender", daemon=True)
         self._thread.start()
@@ -48,6 +48,8 @@ class Appender:
 
     def write(self) -> None:
         """Sets going the commit of what has been submitted."""
+        if self._queued >= _WORTH_A_COMMIT:
+            self._enough.set()
         self._wake.set()
 
     def close(self) -> None:
@@ -61,13 +63,13 @@ class Appender:
             self._wake.wait()
             with self._lock:
                 self._wake.clear()
+                self._enough.clear()
                 groups, self._groups, self._queued = self._groups, {}, 0
-            began = time.monotonic()
             for policy, group in groups.items():
                 self._write(policy, group)
-            if self._groups and self._queued < _WORTH_A_COMMIT:
+            if self._groups:
                 # Under a steady trickle, commits back to back would take most of the processor.
-                time.sleep(min(3 * (time.monotonic() - began), _LONGEST_PAUSE))
+                self._enough.wait(_LONGEST_PAUSE)
 
     def _write(self, policy: int, group: _Group) -> None:
         try:
