@@ -32,7 +32,7 @@ touch "$work/began"
 test "$(inside id -u)" = 10001
 inside python -c 'import torch; assert torch.version.cuda is None'
 inside qloop train CartPole-v1 --out /policies/cartpole.pt
-inside qloop serve >"$work/log" 2>&1 &
+inside sh -c 'echo $$ >pid && exec qloop serve' >"$work/log" 2>&1 &
 server=$!
 curl -fs --retry 30 --retry-delay 1 --retry-connrefused "127.0.0.1:$port/readyz"
 mapfile -t check < <(buildah inspect --type image --format '{{range .Docker.Config.Healthcheck.Test}}{{println .}}{{end}}' qloop)
@@ -44,9 +44,8 @@ curl -fs -H "Authorization: Bearer $key" "$policy/transitions" -d '[[0, 0, 0, 0]
 curl -fs -H "Authorization: Bearer $key" "$policy/act" -d '{"state": [0, 0.1, 0.02, 0]}'
 curl -fs -o /dev/null "127.0.0.1:$port/clients/javascript/qloop.js"
 
-# The oldest process that runs as the image's user is the supervisor.
-pkill --signal TERM --oldest --uid 10001 --full 'bin/qloop serve'
-wait "$server"
+kill -TERM "$(cat "$work/data/pid")"
+wait "$server" || { cat "$work/log"; exit 1; }
 written=$(find "$(buildah mount "$box")" -xdev -newer "$work/began" -user 10001)
 test -z "$written" || { echo "it wrote outside its volume: $written"; exit 1; }
 echo "The image trains, serves, asks for a key, stops cleanly, and writes only to its volume."

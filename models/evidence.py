@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from .episodes import MOST_OPEN
-from .spaces import Mask, State
+from .spaces import Mask
 from .transitions import Transition
 
 
@@ -26,7 +26,8 @@ class Episode(msgspec.Struct, gc=False):
     whole: bool = True
     ended: bool = False
     heard_at: int = 0
-    next_state: State = None
+    # Its hash, since a state may be large.
+    next_state: int = 0
     next_mask: Mask | None = None
 
 
@@ -54,17 +55,16 @@ class Evidence:
                 episode = Episode(step.episode, times[index], is_challenger(step.episode))
                 self._open[step.episode] = episode
                 self._in_order.append(episode)
-            elif step.state != episode.next_state:
+            elif hash(step.state) != episode.next_state:
                 episode.whole = False  # steps are missing, or several players share the name
             # The first state's mask is never reported.
             if episode.steps or step.next_mask is None:
                 episode.deviations += not is_greedy(index, episode.next_mask, episode.challenger)
             self._heard += 1
             episode.score, episode.steps = episode.score + step.reward, episode.steps + 1
-            episode.next_state, episode.next_mask = step.next_state, step.next_mask
+            episode.next_state, episode.next_mask = hash(step.next_state), step.next_mask
             episode.heard_at, episode.ended = self._heard, step.terminated or step.truncated
             if episode.ended:
-                episode.next_state = None
                 del self._open[step.episode]
         return self._countable()
 

@@ -84,15 +84,18 @@ class Standing(msgspec.Struct):
             allowance = max(0.05 * abs(baseline.mean), baseline.deviation / 2)
             if self.window(_WINDOWS[0]).mean < baseline.mean - allowance:
                 return "fallen"
+        # A lone ending is as likely to be a test or a fragment as a whole game.
+        played = [row for row in self.recent if row[1] > 1]
         for size in _WINDOWS:
-            latest = self.recent[-size:]
+            latest = played[-size:]
             steps, deviations = sum(row[1] for row in latest), sum(row[2] for row in latest)
             # Exploration that the baseline did not have lowers returns by itself.
             if len(latest) < size or deviations > (1.5 * exploring + _STRAY_STEADY) * steps:
                 continue
+            window = Returns().plus(row[0] for row in latest)
             if not self.baseline.count:
-                self.baseline = self.window(size)
-            elif _clearly_below(self.window(size), self.baseline, errors=5):
+                self.baseline = window
+            elif _clearly_below(window, self.baseline, errors=5):
                 return "fallen"
         return None
 

@@ -10,6 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from qloop.service.api.access import ACT, ADMIN, LEARN, Key, Keyring, _signer, digest_of
 from qloop.service.api.origins import check_local
 from qloop.service.api.replies import Problem
 from qloop.service.app import create_app
@@ -329,3 +330,10 @@ def test_requests_are_logged_as_json_with_their_ids(locked):
     )[0]
     assert (line["path"], line["status"], line["sender"]) == (f"{policy.path}/act", 200, "supplied")
     assert (reply.headers["X-Request-Id"], "hidden" in locked.log) == ("trace-1", False)
+
+
+@pytest.mark.parametrize(("role", "scope"), [(ACT, ("a",)), (ACT, None), (ADMIN, ("a",))])
+def test_a_key_cannot_sign_itself_more_than_it_may_mint(role, scope):
+    keyring = Keyring([key := Key("k", digest_of("secret"), role, scope)])
+    with pytest.raises(Problem, match="not known"):
+        keyring.grant("qt_k." + _signer(key).dumps(["someone", LEARN, None, time.time() + 60]))

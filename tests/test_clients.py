@@ -150,7 +150,7 @@ def minimax(board):
 
 
 def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
-    tictactoe.main(front.url)
+    subprocess.run([sys.executable, "examples/tictactoe.py", front.url], cwd=ROOT, check=True)
     policy = front.policy("tictactoe")
     policy.ok("/transitions", [])
 

@@ -13,8 +13,8 @@ import pytest
 from .conftest import compile_csharp, needs
 from .services import QLOOP, ROOT, Client, Process, free_port, is_running, until
 
-# test_install.py installs the package, CI runs make, and the last test here runs the demo.
-RUN_ELSEWHERE = ("pip install", "make ", "qloop demo")
+# By test_install.py, CI, the last test here, and test_clients.py.
+RUN_ELSEWHERE = ("pip install", "make ", "qloop demo", "python examples/tictactoe.py")
 
 
 @pytest.mark.parametrize("document", ["README.md", "docs/guide.md"])
@@ -23,7 +23,6 @@ def test_every_snippet_runs(document, tmp_path):
     text = (ROOT / document).read_text().replace(":8000", f":{port}")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {"PATH": path, "QLOOP_PORT": str(port), "QLOOP_URL": f"http://localhost:{port}"}
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(ROOT / "clients/javascript/qloop.js", tmp_path)
     (tmp_path / "package.json").write_text('{"type": "module"}')
 

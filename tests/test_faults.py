@@ -34,7 +34,8 @@ def position_after_values(connection, policy, learner, publication):
     connection.exec_driver_sql("COMMIT")
     time.sleep(0.1)
     connection.exec_driver_sql("BEGIN IMMEDIATE")
-    connection.exec_driver_sql(f"UPDATE policies SET revision = {publication.revision}")
+    after = dict(sequence=publication.sequence + 1, values=published.Values(rows=b"\\x80"))
+    joint(connection, policy, learner, dataclasses.replace(publication, **after))
 published.publish = position_after_values
 """
 

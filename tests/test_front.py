@@ -110,3 +110,29 @@ def test_requests_that_share_a_pass_get_their_own_answers(front):
     with ThreadPoolExecutor(16) as pool:
         for answer, row in zip(pool.map(policy.q, states), expected, strict=True):
             assert answer == pytest.approx(row, abs=1e-5)
+
+
+def test_an_offer_of_http_2_is_declined_without_losing_the_body(front):
+    policy, offer = (
+        table_with(front, {0: [1, 2]}),
+        ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c"],
+    )
+    connection = policy.connect()
+    connection.sendall(
+        post(policy, "/q", {"state": 0}, *offer)
+        + post(policy, "/q", {"state": 0}, "Connection: close")
+    )
+    assert [reply["q_values"] for reply in bodies(connection)] == [[1, 2]] * 2
+
+
+def test_clients_that_do_not_read_their_downloads_hold_no_threads(serve):
+    service = serve()
+    stalled = [service.policy("any").connect() for _ in range(40)]
+    for connection in stalled:
+        connection.sendall(
+            b"GET /docs/swagger-ui-bundle.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 8
+        )
+        connection.recv(1)
+    assert service.request("GET", "/healthz", timeout=20).status == 200
+    for connection in stalled:
+        connection.close()

@@ -75,6 +75,12 @@ def test_low_returns_say_nothing_when_the_policy_did_not_choose_the_actions(stra
     assert turns(proven(), [20] * 500, strays) == []
 
 
+def test_lone_endings_are_not_a_fall():
+    standing, lone = proven(), Episode(None, 1, False, -10, 1, 0)
+    assert standing.observe([lone] * 50, 0, 0) is None
+    assert turns(standing, [500] * 50) == []
+
+
 def test_chance_alone_is_not_a_fall():
     random = Random(0)
     assert turns(proven(-90, 25), [-65 - random.expovariate(1 / 25) for _ in range(20_000)]) == []

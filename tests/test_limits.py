@@ -64,6 +64,8 @@ def test_a_line_past_the_limit_is_rejected_and_the_stream_goes_on(api):
 
 def test_a_full_table_refuses_new_states_and_learns_known_ones(serve):
     policy = serve("--max-states", 3).create()
+    reused = [STEP | {"state": state, "id": "one"} for state in "abc"]
+    assert policy.post("/transitions", reused).status == 409  # which takes up no room
     lines = b"".join(b"[%d,0,1,0]\n" % state for state in (0, 1, 2, 3, 0))
     summary = policy.stream(lines).json()
     assert (summary["accepted"], summary["errors"][0]["line"]) == (4, 4)

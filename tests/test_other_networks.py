@@ -263,3 +263,20 @@ def test_a_real_inference_client_can_call_a_policy(front, binary):
     ]
     result = client.infer(table.name, inputs, outputs=[triton.InferRequestedOutput("actions")])
     assert (result.as_numpy("actions").tolist(), result.as_numpy("q_values")) == ([1, 0, 1], None)
+
+
+def test_a_state_that_overflows_a_network_is_refused_and_harms_nothing(serve):
+    module = mlp()
+    for weights in module.parameters():
+        weights.data *= 8
+    torch.jit.script(module).save("m.pt")
+    policy, huge = serve("m.pt").policy("m"), [3e38] * 4
+    assert policy.post("/act", {"state": huge}).json()["field"] == "state"
+    assert policy.post("/q", {"states": [huge]}).json()["field"] == "states"
+    policy.post(
+        "/transitions",
+        [[state, 0, 1, state] for state in STATES.tolist()] * 400 + [[huge, 0, 1, huge]],
+    )
+    until(lambda: policy.post("/transitions", [[0] * 4, 0, 1, None, True]).status == 200)
+    assert np.isfinite(policy.q([0] * 4)).all()
+    assert policy.describe()["transitions"]["applied"]

@@ -215,7 +215,7 @@ def test_the_compose_file_is_valid():
 
 def test_the_kubernetes_manifests_are_valid():
     checker = Path(sys.executable).with_name("kubernetes-validate")
-    assert passes(checker, "--strict", DEPLOY / "kubernetes.yaml").count("Validated") == 3
+    assert passes(checker, "--strict", DEPLOY / "kubernetes.yaml").count("passed for") == 3
 
 
 def test_the_alert_rules_are_valid_and_use_metrics_that_exist(front):

@@ -203,3 +203,28 @@ def test_ids_and_episodes_belong_to_one_sender(api):
         headers={"Qloop-Sender": "ann"},
     )
     assert policy.describe()["live"]["mean_return"] == 2
+
+
+def test_a_rebuild_keeps_out_what_was_rolled_back_or_paused(front, tmp_path):
+    policy, nobody = front.create(), {"without": "nobody"}
+    policy.ok("/transitions", END)
+    policy.ok("/rollback", {"version": 1})
+    policy.ok("/rebuild", {"version": 1, **nobody})
+    assert policy.q(0) == [0, 0]
+    policy.ok("", {"learning": {"paused": True}}, "PATCH")
+    write_table(tmp_path / "t.json", {"0": [1.0, 1.0]})
+    uploaded = policy.ok("/versions", body=(tmp_path / "t.json").read_bytes())["version"]
+    policy.post("/transitions", END)
+    assert "has replaced it" in policy.post("/rebuild", {"version": 1, **nobody}).json()["detail"]
+    assert policy.ok("/rebuild", {"version": uploaded, **nobody})["events"][-1]["kind"] == "rebuilt"
+    assert policy.q(0) == [1, 1]
+
+
+def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
+    sabotage = "import qloop.service.learner.tables as t\nt.LiveTable.learn = lambda *_: [][0]"
+    (tmp_path / "sitecustomize.py").write_text(sabotage)
+    policy = serve(env={"PYTHONPATH": str(tmp_path)}).create()
+    policy.ok("/transitions?wait=stored", END)
+    policy.request("PATCH", "", {"learning": {"alpha": 0.5}})
+    until(lambda: policy.describe()["learning"]["alpha"] == 0.5)
+    assert policy.describe()["skipped"] == {"learning from it failed": 1}

@@ -38,6 +38,8 @@ class Grant(msgspec.Struct, frozen=True, gc=False):
 
 
 LOCAL = Grant("", ADMIN)
+# What a token says: the player, the role, the policies, and the expiry.
+_Claims = tuple[str, int, tuple[str, ...] | None, float]
 
 
 def new_key() -> str:
@@ -59,11 +61,13 @@ class Keyring:
         if key := self.by_digest.get(digest_of(secret)):
             return Grant(key.name, key.role, key.policies, key.digest)
         name, _, signed = secret.removeprefix(TOKEN_PREFIX).partition(".")
-        if secret.startswith(TOKEN_PREFIX) and (key := self._by_name.get(name)):
-            with suppress(BadData):
-                player, role, policies, expires = _signer(key).loads(signed)
-                scope = None if policies is None else tuple(policies)
-                return Grant(f"{PLAYER}/{player}", min(role, LEARN), scope, key.digest, expires)
+        key = self._by_name.get(name)
+        # Whoever holds a key can sign with it, so a token never gives more than its key may mint.
+        if secret.startswith(TOKEN_PREFIX) and key is not None and key.role == ADMIN:
+            with suppress(BadData, msgspec.ValidationError):
+                player, role, scope, expires = msgspec.convert(_signer(key).loads(signed), _Claims)
+                if key.policies is None or (scope is not None and {*scope} <= {*key.policies}):
+                    return Grant(f"{PLAYER}/{player}", min(role, LEARN), scope, key.digest, expires)
         raise Problem(401, "this key or token is not known" if secret else _HOW_TO_SEND)
 
     def check(self, grant: Grant, role: int, policy: str | None) -> None:

@@ -109,7 +109,25 @@ class Front:
         async def receive() -> Any:
             return {"type": "http.request", "body": body}
 
-        await self._flask(scope, receive, connection.send)  # type: ignore[arg-type]
+        # A client that does not read must not hold a thread. A reply of known length is gathered
+        # first, and an endless one is abandoned if the client falls silent.
+        held: list[Any] = []
+        abandoned = False
+
+        async def send(event: Any) -> None:
+            nonlocal abandoned
+            if held or b"content-length" in dict(event.get("headers", ())):
+                held.append(event)
+            elif not abandoned:
+                try:
+                    await asyncio.wait_for(connection.send(event), QUIET_SECONDS)
+                except TimeoutError:
+                    abandoned = True
+
+        await self._flask(scope, receive, send)  # type: ignore[arg-type]
+        if held:
+            await connection.send(held[0])
+            await connection.write(b"".join(event["body"] for event in held[1:]), more=False)
 
 
 async def _worker_once_possible(settings: Settings) -> Worker:

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote
 
+import httptools
 import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -56,7 +57,7 @@ class Shortcut(HttpToolsProtocol):
         self._due: _Asked | None = None
         self._came = 0.0
         self._keep_alive = True
-        self._active = False
+        self._active, self._unsent = False, 0
         self._watch = self.loop.call_later(QUIET_SECONDS, self._close_if_quiet)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -64,7 +65,14 @@ class Shortcut(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        HttpToolsProtocol.data_received(self, data)
+        if self.timeout_keep_alive_task is not None:
+            self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
         if self._head_bytes is not None:
             # Counted from the second packet on, as the first may have carried an earlier body.
             self._head_bytes += len(data) if self._head_bytes else 1
@@ -85,6 +93,8 @@ class Shortcut(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._active, self._head_bytes, parser = True, None, self.parser
+        if parser.should_upgrade():
+            return
         if parser.get_method() != b"POST" or not parser.should_keep_alive():
             self._hand_over()
             return
@@ -112,7 +122,8 @@ class Shortcut(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         body, asked = self._body, self._last_asked
         if body is None or asked is None:
-            super().on_message_complete()
+            if not self.parser.should_upgrade():
+                super().on_message_complete()
             return
         self._body, self._due, self._came = None, asked, perf_counter()
         try:
@@ -129,8 +140,25 @@ class Shortcut(HttpToolsProtocol):
         else:
             super().shutdown()
 
-    def handle_websocket_upgrade(self) -> None:
-        head, front = self._parsed_head(), self._front
+    def _upgrade(self, rest: bytes) -> None:
+        head = self._parsed_head()
+        if head.headers.get("upgrade", "").lower() == "websocket":
+            self._open_websocket(head)
+        elif head.method == "CONNECT":
+            self.send_400_response("Invalid HTTP request received.")
+        else:
+            # Java and curl offer HTTP/2 this way. The parser has stopped before the body, so the
+            # request is parsed again without the offer.
+            headers = [pair for pair in self._head[1:] if pair[0].lower() != b"upgrade"]
+            headers += [(b"content-length", self._length)] * bool(self._length)
+            start = b"%b %b HTTP/1.1\r\n" % (head.method.encode(), self._head[0])
+            self.parser = httptools.HttpRequestParser(self)
+            self.data_received(
+                b"".join([start, *(b"%b: %b\r\n" % pair for pair in headers), b"\r\n", rest])
+            )
+
+    def _open_websocket(self, head: Head) -> None:
+        front = self._front
         policy, last_part = route(head.path)
 
         def admitted(trusted: bool | Exception) -> None:
@@ -152,9 +180,6 @@ class Shortcut(HttpToolsProtocol):
             front.turns.start(admit_socket(front.worker, policy, head), admitted)
         else:
             admitted(Problem(404, "the WebSocket is at /v1/policies/{name}/stream"))
-
-    def _should_upgrade_to_ws(self) -> bool:
-        return True
 
     def _parsed_head(self) -> Head:
         path, _, query = self._head[0].partition(b"?")
@@ -218,7 +243,9 @@ class Shortcut(HttpToolsProtocol):
         self.transport.write(_head_text(reply, headers) + b"\r\n" + body)
 
     def _close_if_quiet(self) -> None:
-        if self._active or self._due or not (self.cycle is None or self.cycle.response_complete):
+        unsent, self._unsent = self._unsent, self.transport.get_write_buffer_size()
+        busy = self._active or self._due or not (self.cycle is None or self.cycle.response_complete)
+        if (unsent != self._unsent) if self._unsent else busy:
             self._active = False
             self._watch = self.loop.call_later(QUIET_SECONDS, self._close_if_quiet)
         else:

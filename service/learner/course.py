@@ -1,7 +1,6 @@
 """Where one policy's learning stands, and the moves between its versions."""
 
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -15,6 +14,7 @@ from ...models.returns import Returns
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
 from ..store.database import Store
+from ..store.progress import Start
 from ..store.signals import PUBLISHED
 from .tables import LiveTable
 
@@ -50,7 +50,7 @@ class Course:
 
     def save(self, policy: Policy, origin: str, revision: int | None = None) -> int:
         """Keeps the values as a version, with the settings in force. Returns its number."""
-        current = replace(policy, description=self.live.policy.description)
+        current = with_learning(policy, self.live.policy.description.learning)
         data = pack(as_saved(current, self.progress.applied - self.progress.exploring_from))
         with self.store.writing() as connection:
             published.check_held(connection, self.policy, self.learner)
@@ -84,6 +84,12 @@ class Course:
         progress.trial, progress.recent_returns = None, []
         self.live = self.live_from(policy, replaces=True)
         self.become(version)
+
+    def replace_with(self, version: int, why: str, earned: Returns | None = None) -> None:
+        """As `start_from`, for a version that does not follow from the log before it."""
+        self.start_from(version, why, earned)
+        paused = self.live.policy.description.learning.paused
+        self.progress.replaced = Start(version, self.revision, paused)
 
     def live_from(self, policy: Policy, replaces: bool) -> "LiveTable | LiveNetwork":
         if isinstance(policy.description, TableDescription):

@@ -23,14 +23,15 @@ SAVE_SECONDS = 900.0
 _RECENT_EPISODES = 100
 _VERSIONS_WITH_RETURNS = 100
 # How far back the log is read for episodes that are under way.
-_UNDER_WAY = 20_000
+_UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
 
 
 class Job:
     def __init__(self, store: Store, policy: int, learner: str) -> None:
         self.course = Course(store, policy, learner)
         with store.reading() as connection:
-            latest = self.course.consumed(connection, _UNDER_WAY)
+            each = getattr(self.course.live.policy.description.states, "bytes_each", 1)
+            latest = self.course.consumed(connection, min(_UNDER_WAY, _UNDER_WAY_BYTES // each))
         self._episodes = Episodes()
         self._episodes.add(latest)
         self._judge = Judge(self.course, latest)
@@ -38,6 +39,10 @@ class Job:
         self._rebuilding: Iterator[bool] | None = None
         # Set once it should be made anew from the store.
         self.outdated = False
+
+    @property
+    def is_rebuilding(self) -> bool:
+        return self._rebuilding is not None
 
     def take_turn(self) -> None:
         course = self.course
@@ -57,6 +62,17 @@ class Job:
             if next(self._rebuilding, False):
                 return
             self._rebuilding = None
+        course.publish()
+
+    def pass_over(self, error: str) -> None:
+        """Gives up on the next entry, so that those behind it, a rollback perhaps, get through."""
+        course = self.course
+        with course.store.reading() as connection:
+            entry = log.read(connection, course.policy, course.revision)[0]
+        before, course.revision = course.revision, entry.position
+        if isinstance(entry.content, list):
+            self._skip(before, "learning from it failed")
+        course.note("refused", f"revision {entry.position} was passed over: {error}")
         course.publish()
 
     def _consume(self, entries: list[Entry]) -> None:
@@ -120,7 +136,7 @@ class Job:
         match command:
             case Serve(version, why):
                 course.keep_what_was_learned()
-                course.start_from(version, why)
+                course.replace_with(version, why)
                 course.note("served", f"version {version} is served: {why}")
             case Try(version):
                 self._judge.begin_trial(version)

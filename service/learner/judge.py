@@ -140,7 +140,7 @@ class Judge:
             self._protect(trial.version, course.load(trial.version), trial.challenger, why)
         else:
             course.save_served("learned")
-            course.start_from(trial.version, why, trial.challenger)
+            course.replace_with(trial.version, why, trial.challenger)
             course.note("promoted", f"version {trial.version} is served: {why}")
 
 

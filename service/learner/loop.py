@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 # Transitions that nobody waits for gather this long, since a commit costs more than they do.
 _GATHER_SECONDS = 0.025
-_RETRY_SECONDS = 2.0
+_RETRY_SECONDS, _ATTEMPTS = 2.0, 3
 _LAST_ROUNDS_SECONDS = 1.0
 
 
@@ -27,6 +27,8 @@ class Learner:
         self._jobs: dict[int, Job] = {}
         self._retry_at: dict[int, float] = {}
         self._awaited_at = 0.0
+        # For each policy: how the attempts at its next log entry have failed.
+        self._failures: dict[int, list[str]] = {}
 
     def run(self) -> None:
         with self._lease.held():
@@ -67,16 +69,24 @@ class Learner:
 
     def _turn(self, policy: int) -> int:
         """Returns the revision reached."""
+        job, failures = None, self._failures.pop(policy, [])
         try:
             job = self._jobs.pop(policy, None) or Job(self._store, policy, self._lease.name)
-            job.take_turn()
+            if len(failures) < _ATTEMPTS:
+                job.take_turn()
+            else:
+                job.pass_over(failures[-1])
         except (Gone, published.Superseded):
             return 0
         except Exception as error:
             self._retry_at[policy] = time.monotonic() + _RETRY_SECONDS
             known = isinstance(error, Unavailable)
             logger.error("could not learn policy %d: %s", policy, error, exc_info=not known)
+            if job is not None and not known:
+                self._failures[policy] = [*failures, repr(error)[:200]][-_ATTEMPTS:]
             return 0
+        if job.is_rebuilding:
+            self._failures[policy] = failures
         if not job.outdated:
             self._jobs[policy] = job
         return job.course.revision

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ...models.hyperparameters import changed
-from ...models.policy import Policy, with_learning
+from ...models.policy import Policy, is_frozen, with_learning
 from ...models.transitions import Transition
 from ..store import catalogue, log, versions
 from ..store.entries import Configure, Entry, Rebuild
@@ -26,9 +26,14 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
         commands = log.commands(connection, course.policy, about.revision)
     # Whoever an earlier rebuild left out stays out, up to that point.
     banned = {one.sender: at for at, one in commands if isinstance(one, Rebuild) and at <= position}
-    live = _live(course, course.load(command.version), blank=about.origin == "blank")
-    after = about.revision
     try:
+        start = course.progress.rebuild_start(about.version, about.revision)
+        policy, after = course.load(about.version), start.revision
+        if start.paused is not None:
+            policy = with_learning(
+                policy, changed(policy.description.learning, {"paused": start.paused})
+            )
+        live = _live(course, policy, blank=about.origin == "blank")
         while after < position - 1:
             with course.store.reading() as connection:
                 if (pruned := catalogue.get(connection, course.policy).pruned) > after:
@@ -60,7 +65,7 @@ def _relearn(
     batch: list[Transition] = []
     for entry in entries:
         learning = live.policy.description.learning
-        if not learning.paused:
+        if not (learning.paused or is_frozen(live.policy.description)):
             batch += entry.transitions([name for name, at in banned.items() if entry.position < at])
         if isinstance(entry.content, Configure) or entry is entries[-1]:
             size = len(batch) + 1 if isinstance(live, LiveTable) else _PER_TURN

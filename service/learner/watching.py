@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
+
 from ...models.table import Table
 from ...models.transitions import Transition
 from ..store import catalogue
@@ -49,7 +51,8 @@ class Watch:
             return
         with course.store.reading() as connection:
             lag = catalogue.get(connection, course.policy).head - course.revision
-        top = fmean(map(max, values.q_values([step.state for step in sample])))
+        with np.errstate(all="ignore"):
+            top = float(np.max(values.q_values([step.state for step in sample]), axis=1).mean())
         rate, played = (
             self._transitions / max(now - self._since, 1),
             fmean(self._returns) if self._returns else None,

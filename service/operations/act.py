@@ -1,5 +1,6 @@
 """Answering with an action, or with Q-values."""
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..api.replies import Problem, Reply
 from ..serving.policies import Served
 from ..serving.waiting import Pass, Waits
 from ..serving.worker import Worker
+
+_OVERFLOW = "its numbers are too large for this network, which gives no finite values for them"
 
 
 def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
@@ -46,7 +49,9 @@ def choice(
         return Reply(many | {"version": version, "revision": record.revision})
     state, mask = query["state"], query.get("mask")
     row, known = (
-        values.row(state) if isinstance(values, Table) else ((yield Pass(values, state)), True)
+        values.row(state)
+        if isinstance(values, Table)
+        else (_finite((yield Pass(values, state))), True)
     )
     action = choose(row, mask, epsilon, worker.random) if epsilon else greedy(row, mask)
     return Reply(
@@ -88,7 +93,9 @@ def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     if "state" in query:
         state = query["state"]
         row, known = (
-            values.row(state) if isinstance(values, Table) else ((yield Pass(values, state)), True)
+            values.row(state)
+            if isinstance(values, Table)
+            else (_finite((yield Pass(values, state))), True)
         )
         body = {"q_values": row, "action": greedy(row, query.get("mask")), "known": known}
     else:
@@ -105,7 +112,16 @@ def _many(
         return np.empty((0, served.record.description.actions.count)), []
     if isinstance(values, Table):
         return np.array(values.q_values(states)), values.known(states)
-    return np.ascontiguousarray((yield Pass(values, states, count))), [True] * count
+    q_values = np.ascontiguousarray((yield Pass(values, states, count)))
+    if not np.isfinite(q_values).all():
+        raise Invalid(_OVERFLOW, "states")
+    return q_values, [True] * count
+
+
+def _finite(row: list[float]) -> list[float]:
+    if not isfinite(sum(row)):
+        raise Invalid(_OVERFLOW, "state")
+    return row
 
 
 def _best(q_values: Array, query: Fields) -> list[int]:

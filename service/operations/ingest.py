@@ -52,6 +52,17 @@ def stored(
 ) -> Waits[int]:
     """Waits until the submission is on disk, and gives the revision that will include it."""
     try:
+        return (yield from _committed(worker, served, submission, pending, seconds))
+    except Problem:
+        if served.room:
+            served.room.release([step for one in submission.messages for step in one.transitions])
+        raise
+
+
+def _committed(
+    worker: Worker, served: Served, submission: Submission, pending: Future[int], seconds: float
+) -> Waits[int]:
+    try:
         revision: int = yield Wait(pending, seconds, worker.appender.write)
     except Gone:
         raise no_policy(served.record.name) from None

@@ -93,10 +93,17 @@ def _command(worker: Worker, record: Record, command: Command) -> Reply:
                 raise Problem(
                     404, f"there is no version {command.version}; see /versions", field="version"
                 )
-            if isinstance(command, Rebuild) and kept[command.version].revision < record.pruned:
-                detail = f"the log up to revision {record.pruned} is gone: choose a later version"
-                raise Problem(409, detail, field="version")
+            if isinstance(command, Rebuild):
+                _check_rebuild(record, kept[command.version])
     return _obeyed(worker, record, position)
+
+
+def _check_rebuild(record: Record, about: versions.About) -> None:
+    try:
+        if record.progress.rebuild_start(about.version, about.revision).revision < record.pruned:
+            raise LookupError(f"the log up to revision {record.pruned} is gone: choose a later one")
+    except LookupError as error:
+        raise Problem(409, f"version {about.version}: {error}", field="version") from None
 
 
 def _obeyed(worker: Worker, record: Record, position: int) -> Reply:

@@ -1,6 +1,7 @@
 """Group commit: what arrives during one write to the log goes into the next, together."""
 
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -10,8 +11,8 @@ from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
 
-_WORTH_A_COMMIT = 24
-_LONGEST_PAUSE = 0.003
+_WORTH_A_COMMIT = 20
+_PAUSE_SECONDS = 0.002
 
 
 @dataclass(slots=True)
@@ -27,7 +28,6 @@ class Appender:
         self._groups: dict[int, _Group] = {}
         self._queued = 0
         self._wake = threading.Event()
-        self._enough = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._write_groups, name="appender", daemon=True)
         self._thread.start()
@@ -48,8 +48,6 @@ class Appender:
 
     def write(self) -> None:
         """Sets going the commit of what has been submitted."""
-        if self._queued >= _WORTH_A_COMMIT:
-            self._enough.set()
         self._wake.set()
 
     def close(self) -> None:
@@ -63,13 +61,13 @@ class Appender:
             self._wake.wait()
             with self._lock:
                 self._wake.clear()
-                self._enough.clear()
+                written = self._queued
                 groups, self._groups, self._queued = self._groups, {}, 0
             for policy, group in groups.items():
                 self._write(policy, group)
-            if self._groups:
+            if self._groups and written + self._queued < _WORTH_A_COMMIT:
                 # Under a steady trickle, commits back to back would take most of the processor.
-                self._enough.wait(_LONGEST_PAUSE)
+                time.sleep(_PAUSE_SECONDS)
 
     def _write(self, policy: int, group: _Group) -> None:
         try:

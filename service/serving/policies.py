@@ -63,6 +63,7 @@ class Policies:
         self._reachable = True
         # The publications that could not be loaded, by policy.
         self._damaged: dict[int, int] = {}
+        self._loading = False
         self._lock = threading.Lock()
         self._asked: Future[None] | None = None
         self._waiters: list[_Waiter] = []
@@ -85,10 +86,13 @@ class Policies:
             with self._lock:
                 asked = self._asked = self._asked or Future()
             self._wake.set()
-            try:
-                yield Wait(asked, WAIT_SECONDS)
-            except TimeoutError:
-                self._reachable = False
+            while not asked.done():
+                try:
+                    yield Wait(asked, WAIT_SECONDS)
+                except TimeoutError:
+                    if not self._loading:  # or else the store is fine, and a policy is just large
+                        self._reachable = False
+                        break
         if name not in self._by_name:
             raise no_policy(name)
         return self._by_name[name]
@@ -171,10 +175,13 @@ class Policies:
                 current = served is not None and served.record.sequence == row.sequence
                 if not current and self._damaged.get(row.id) != row.sequence:
                     try:
+                        self._loading = True
                         served = self._load(connection, catalogue.get(connection, row.id), served)
                     except ValueError as error:
                         logger.error("policy %d is damaged in the store: %s", row.id, error)
                         self._damaged[row.id] = row.sequence
+                    finally:
+                        self._loading = False
                 if served is not None:
                     by_name[served.record.name] = served
         self._by_name, self.heads = by_name, {row.id: row.head for row in rows}

@@ -40,5 +40,9 @@ class Room:
             )
         self._admitted |= new
 
+    def release(self, transitions: list[Transition]) -> None:
+        """For those that were admitted, and then not stored."""
+        self._admitted.difference_update(self._keys(transitions) if self._admitted else ())
+
     def _keys(self, transitions: list[Transition]) -> Iterable[str]:
         return self._table.keys([step.state for step in transitions])

@@ -13,7 +13,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True):
     # Of the episodes that ended since the point before, if any did.
     mean_return: float | None
     td_error: float | None
-    max_q: float
+    max_q: float | None
 
 
 class Activity(msgspec.Struct):

@@ -19,6 +19,14 @@ class Event(msgspec.Struct, frozen=True):
     detail: str
 
 
+class Start(msgspec.Struct, frozen=True):
+    """A version, and the place in the log from which learning went on from it."""
+
+    version: int
+    revision: int
+    paused: bool | None = None
+
+
 class Progress(msgspec.Struct):
     applied: int = 0
     # Transitions that were consumed without being learned: how many for each reason, and the
@@ -27,6 +35,8 @@ class Progress(msgspec.Struct):
     last_skip: tuple[int, int, str] | None = None
     # The log position after which transitions belong in replay.
     started_at: int = 0
+    # The latest rollback, upload or changed file.
+    replaced: Start | None = None
     # `applied` when the ε schedule began, and when the values were last those of a version.
     exploring_from: int = 0
     saved_applied: int = 0
@@ -45,3 +55,14 @@ class Progress(msgspec.Struct):
     def note(self, revision: int, kind: str, detail: str) -> None:
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]
         self.event_counts[kind] = self.event_counts.get(kind, 0) + 1
+
+    def rebuild_start(self, version: int, revision: int) -> Start:
+        """Where to learn again from. What came before a replacement has been left behind."""
+        replaced = self.replaced
+        if replaced is None or (replaced.revision <= revision and replaced.version != version):
+            return Start(version, revision)
+        if replaced.version != version:
+            raise LookupError(
+                f"version {replaced.version} has replaced it since: start from that, or a later one"
+            )
+        return replaced

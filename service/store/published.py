@@ -56,6 +56,8 @@ class Publication:
 def publish(connection: Connection, policy: int, learner: str, publication: Publication) -> None:
     """Commits values and position together, if `learner` holds the policy and missed nothing."""
     sequence, values = publication.sequence, publication.values
+    progress = msgspec.json.encode(publication.progress)
+    msgspec.json.decode(progress, type=Progress)  # what cannot be read back must never be written
     moved = connection.execute(
         _SET_POLICY,
         {
@@ -66,7 +68,7 @@ def publish(connection: Connection, policy: int, learner: str, publication: Publ
             "revision": publication.revision,
             "version": publication.version,
             "description": msgspec.json.encode(publication.description),
-            "progress": msgspec.json.encode(publication.progress),
+            "progress": progress,
         },
     )
     if not moved.rowcount:
