@@ -128,6 +128,25 @@ def players(folder: Path) -> None:
         )
 
 
+def network_learner(folder: Path) -> None:
+    """How fast it gets through a backlog, and how fast with every gradient step taken."""
+    states = RANDOM.normal(size=(200_001, 4)).tolist()
+    lines = [orjson.dumps([states[n], n % 2, 1, states[n + 1]]) + b"\n" for n in range(200_000)]
+    with contestants.qloop(folder, pinned=False) as running:
+        net = running.client().create("dqn", state_size=4)
+        until(lambda: net.post("/transitions", STEP).status == 200)
+        flood = seconds(
+            lambda: (
+                net.stream(b"".join(lines), "?wait=stored")
+                and until(lambda: net.post("/transitions", []).status == 200)
+            )
+        )
+        paced = seconds(
+            lambda: [net.stream(b"".join(lines[n : n + 512])) for n in range(0, 20_480, 512)]
+        )
+    print(f"  {200_000 / flood:,.0f} a second consumed, {20_480 / paced:,.0f} with every step")
+
+
 def visible(policy: Any, step: Any) -> list[float]:
     latencies = []
     for _ in range(200):
@@ -204,6 +223,7 @@ CHECKS = [
     ndjson,
     steps,
     players,
+    network_learner,
     post_to_visible,
     million_states,
     memory,

@@ -54,6 +54,7 @@ def test_a_table_learns_the_logs_values_and_never_prefers_the_untried(text):
         ("", "header row"),
         ("0,1,1,2\n", "header row"),
         (CLEAN + "1,left,lots,2,true\n", "line 5: reward: expected a number"),
+        (CLEAN + "1,Left,1,2,true\n", "look like one action"),
         (CLEAN + "1,left,1\n", "line 5: expected 5 cells"),
         (CLEAN.replace("done", "termianted"), "did you mean 'terminated'"),
         ('[0,0,1,1]\n{"state":0,"action":0,"reward":1}', "line 2: next_state"),

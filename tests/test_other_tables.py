@@ -105,6 +105,7 @@ CELLS = [(state, action, q) for state, row in ROWS.items() for action, q in enum
         ("t.json", {"q1": [[9, 9]], "q2": ROWS, "steps": 1}, {"field": "q2"}),
         ("t.csv", "State,Action,Q-Value\n" + "".join(f"{s},{a},{q}\n" for s, a, q in CELLS), {}),
         ("t.csv", "My table\n\nstate\ta1\ta0\t\n0\t-1.25\t0.5\t\n1\t3.5\t2\t\n2\t0\t.25\t\n", {}),
+        ("t.csv", "a1,note,a0,State\n-1.25,seen,0.5,0\n3.5,,2,1\n0,rare,.25,2\n", {}),
         ("t.csv", "0,1\n0.5,-1.25\n2.0,3.5\n0.25,0.0", {}),
         ("t.csv", "# saved\n0.5 -1.25\n2.0  3.5\n0.25 0.0\n", {}),
         ("t.csv", "0,0.5,-1.25\n1,2.0,3.5\n2,0.25,0.0", {"layout": "indexed"}),

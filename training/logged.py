@@ -1,5 +1,6 @@
 """From a log file's lines to checked transitions, and the spaces that they imply."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,11 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
 def _actions(log: Log) -> Actions:
     played: list[Any] = [line.get("action") for _, line in log.lines]
     if all(type(action) is str for action in played):
-        return Actions.of(sorted(set(played)))
+        names = sorted(set(played))
+        plain = [unicodedata.normalize("NFKC", name).casefold().strip(" .") for name in names]
+        if alike := [name for name, one in zip(names, plain, strict=True) if plain.count(one) > 1]:
+            raise Invalid(f"{alike[0]!r} and {alike[1]!r} look like one action: spell it one way")
+        return Actions.of(names)
     return Actions.of(int(max((one for one in played if type(one) in (int, float)), default=0)) + 1)
 
 

@@ -52,7 +52,7 @@ def _unguarded(cell: str) -> str:
 
 def decode(text: str, reading: Reading) -> Policy:
     raw, decimal_comma = rows_of(text)
-    raw = _rectangle(raw)
+    raw, left_out = _tidied(_rectangle(raw), decimal_comma)
     rows = [[cell.strip() for cell in row] for _, row in raw]
     header = rows[0] if _is_header(rows, decimal_comma) else None
     kept = [at for at, row in enumerate(rows) if row != header]
@@ -71,6 +71,7 @@ def decode(text: str, reading: Reading) -> Policy:
     )
     if not last:
         states, layout = list(range(len(body))), "a row's number is its state"
+    layout += f", and the text in {', '.join(left_out)} is left out" * bool(left_out)
     if len(rest := labels[last:]) == 2 and rest[0] in ("action", "a") and _VALUE.fullmatch(rest[1]):
         cells = zip(states, (row[last] for row in body), (row[1] for row in values), strict=True)
         return table_from(grouped(cells), f"{layout}, with one action a row", reading)
@@ -98,6 +99,37 @@ def _rectangle(rows: Rows) -> Rows:
         if (len(row) <= used[-1] and len(row) < usual) or any(cell.strip() for cell in row[usual:]):
             raise Invalid(f"line {line} has {len(row)} cells, and the others have {usual}")
     return [(line, [row[at] for at in used]) for line, row in rows]
+
+
+def _tidied(rows: Rows, decimal_comma: bool) -> tuple[Rows, list[str]]:
+    """Under a header that names the state column: with that first, and without columns of notes."""
+    names = [cell.strip() for cell in rows[0][1]]
+    states = [at for at, name in enumerate(names) if name.lower() == "state"]
+    if len(states) != 1 or len(rows) < 2:
+        return rows, []
+    notes = [
+        at
+        for at, name in enumerate(names)
+        if not (
+            _STATE.fullmatch(name.lower())
+            or _INDEX.fullmatch(name.lower())
+            or name.lower() in ("action", "a")
+        )
+        and any(row[at].strip() for _, row in rows[1:])
+        and all(
+            not row[at].strip()
+            or (re.fullmatch(r"\D+", row[at]) and _is_text(row[at].strip(), decimal_comma))
+            for _, row in rows[1:]
+        )
+    ]
+    order = states + [
+        at
+        for at, name in enumerate(names)
+        if at not in states + notes and not _INDEX.fullmatch(name.lower())
+    ]
+    return [(line, [row[at] for at in order]) for line, row in rows], [
+        shown(names[at]) for at in notes
+    ]
 
 
 def _is_text(cell: str, decimal_comma: bool) -> bool:

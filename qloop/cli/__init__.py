@@ -1,6 +1,8 @@
 """The `qloop` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -25,6 +27,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="qloop")
 def main() -> None:
     """Train Q-learning policies, serve them over HTTP, and keep improving them live."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot take "γ"
     # Networks this small run fastest on one thread, and a thread pool does not survive a fork.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")

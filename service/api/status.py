@@ -12,7 +12,7 @@ def serving_status(
 ) -> dict[str, Any]:
     guarded = standing is not None and learning.publish != "always"
     if standing is None:
-        mode, why = "every update", "a table serves every update"
+        mode, why = "every update", "an update to a table changes only its own state"
     elif not guarded:
         mode, why = "every update", 'publish is "always"'
     else:

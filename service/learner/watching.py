@@ -17,13 +17,14 @@ _SAMPLE = 64
 # About how many transitions a share remembers.
 _MEMORY = 1000
 _MOST_ACTIONS = 50
+_EPISODES = 30
 
 
 class Watch:
     def __init__(self, course: Course) -> None:
         self._course = course
         self._since, self._transitions = time.time(), 0
-        self._returns: list[float] = []
+        self._ended = False
         values = course.live.policy.values
         course.progress.activity.table_states = (
             len(values.rows) if isinstance(values, Table) else None
@@ -46,7 +47,7 @@ class Watch:
             activity.new_state_share += weight * (min(new, 1) - activity.new_state_share)
             activity.table_states = len(values.rows)
         self._transitions += len(transitions)
-        self._returns += returns
+        self._ended = self._ended or bool(returns)
         if (now := time.time()) - self._since < 1 and activity.points:
             return
         with course.store.reading() as connection:
@@ -55,8 +56,10 @@ class Watch:
             top = float(np.max(values.q_values([step.state for step in sample]), axis=1).mean())
         rate, played = (
             self._transitions / max(now - self._since, 1),
-            fmean(self._returns) if self._returns else None,
+            fmean(course.progress.recent_returns[-_EPISODES:])
+            if self._ended and course.progress.recent_returns
+            else None,
         )
         point = Point(now, rate, lag, course.epsilon(), played, course.progress.td_error, top)
         activity.points = [*activity.points, point][-POINTS:]
-        self._since, self._transitions, self._returns = now, 0, []
+        self._since, self._transitions, self._ended = now, 0, False

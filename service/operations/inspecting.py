@@ -18,6 +18,8 @@ from .policies import record_of
 # Fewer transitions than this say too little for a hint.
 _ENOUGH = 1000
 MOST_ROWS = 1000
+# A larger table is shown in the order that it learned its states.
+_SORTED_UP_TO = 20_000
 
 
 def activity(worker: Worker, name: str) -> Reply:
@@ -73,6 +75,8 @@ def table_rows(worker: Worker, name: str, search: str, offset: int, limit: int) 
     if not isinstance(table, Table):
         raise Problem(409, f"{name} is a network, which has no rows: ask /q for a state's values")
     keys, packed = list(table.rows), "".join(search.split())
+    if len(keys) <= _SORTED_UP_TO:
+        keys = sorted(sorted(keys), key=len)
     if search:
         exact = None
         with suppress(Invalid):

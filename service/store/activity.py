@@ -10,7 +10,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True):
     per_second: float
     lag: int
     epsilon: float
-    # Of the episodes that ended since the point before, if any did.
+    # Of the latest episodes, if any has ended since the point before.
     mean_return: float | None
     td_error: float | None
     max_q: float | None
