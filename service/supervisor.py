@@ -68,12 +68,15 @@ def serve(settings: Settings) -> None:
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
         raise Invalid(
             f"cannot listen on {settings.host} port {settings.port} ({error.strerror}): "
             "choose another with --host or --port"
         ) from None
+    # Connections inherit this. uvloop would set it anyway, but asyncio's own loop would not.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _require_keys_if_exposed(store: Store, settings: Settings) -> None:

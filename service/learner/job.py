@@ -140,6 +140,7 @@ class Job:
                 course.note("served", f"version {version} is served: {why}")
             case Try(version):
                 self._judge.begin_trial(version)
+                self.outdated = True  # a table's judge has not been following its episodes
             case Save():
                 course.save_served("saved")
             case Configure(changes):
