@@ -60,9 +60,10 @@ def history(service: Service, folder: Path, size: int) -> Iterator[Timed]:
             seconds(lambda: (folder / file).write_bytes(table.request("GET", route).data)),
         )
     yield "Search the table", typical(lambda: table.ok("/table?search=77", method="GET"))
+    table.ok("/transitions", [0, 0, 0, 0], headers={"Qloop-Sender": "eve"})
+    yield "Rebuild", seconds(lambda: table.ok("/rebuild", {"version": 1, "without": "eve"}))
     yield "Save a version", seconds(lambda: table.ok("/versions"))
     yield "Roll back", seconds(lambda: table.ok("/rollback", {"version": 2}))
-    yield "Rebuild", seconds(lambda: table.ok("/rebuild", {"version": 1, "without": "nobody"}))
     for command in (
         "convert t.csv c.json",
         "convert t.json c.npy",

@@ -49,6 +49,8 @@ def with_more_inputs(policy: Policy, count: int) -> Policy:
         states = (
             state if isinstance(state := state_of(key), list) else [state] for key in values.rows
         )
+        if any(isinstance(state_of(key), dict) for key in values.rows):
+            raise Invalid("inputs can be added only to states that are a plain list")
         keys = (state_key([*state, *[0] * count]) for state in states)
         return table_policy(
             replace(description, states=Symbols()),

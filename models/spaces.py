@@ -4,6 +4,7 @@ import math
 import struct
 from array import array
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
@@ -122,7 +123,10 @@ class Actions(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         if self.names is not None and not len(set(self.names)) == len(self.names) == self.count:
-            raise Invalid(f"expected {self.count} names that all differ")
+            twice = next((name for name, times in Counter(self.names).items() if times > 1), None)
+            raise Invalid(
+                f"{twice!r} names two actions" if twice else f"expected {self.count} names"
+            )
 
     @classmethod
     def of(cls, actions: Any) -> "Actions":

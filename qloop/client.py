@@ -1,5 +1,7 @@
 """The Python client: one player's loop of two calls, which never waits past its deadline."""
 
+import logging
+import os
 import random
 import secrets
 import threading
@@ -12,6 +14,8 @@ from urllib.parse import quote
 
 import orjson
 import urllib3
+
+logger = logging.getLogger(__name__)
 
 Mask = Sequence[bool | int] | None
 Message = dict[str, Any]
@@ -47,7 +51,15 @@ class Client:
         fallback: Callable[[Any, Mask], int] = any_legal,
         queue_size: int = 10_000,
     ) -> None:
-        self.key, self.deadline, self.fallback = key, deadline, fallback
+        if not url.startswith(("http://", "https://")):
+            raise ValueError(
+                f"expected a name, and then a URL such as http://localhost:8000, got {url!r}"
+            )
+        self.key, self.deadline, self.fallback = (
+            key or os.environ.get("QLOOP_KEY"),
+            deadline,
+            fallback,
+        )
         # How many actions were fallbacks, and how many transitions a full queue turned away.
         self.fallbacks = self.dropped = 0
         self._url = f"{url.rstrip('/')}/v1/policies/{quote(policy, safe='')}"
@@ -121,7 +133,8 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        if undelivered := self.close():
+            logger.warning("%d transitions never reached %s", undelivered, self._url)
 
     def _name(self) -> str:
         self._count += 1
@@ -130,6 +143,8 @@ class Client:
     def _choose(self, query: Message, reply: Future[Message] | None, state: Any, mask: Mask) -> int:
         answer = self._await(reply)
         if "action" not in answer:
+            if not self.fallbacks:
+                logger.warning("playing a fallback: %s", answer.get("detail", "no answer in time"))
             self.fallbacks += 1
             answer = {"action": int(self.fallback(state, mask))}
         chosen: Message = {

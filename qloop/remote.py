@@ -23,13 +23,19 @@ class Remote:
     """One policy of a service."""
 
     def __init__(self, url: str, policy: str) -> None:
+        if "/" in policy or "\\" in policy:
+            raise Invalid(f"expected the name of a served policy, not a file such as {policy}")
         self._service = (url if "://" in url else f"http://{url}").rstrip("/")
         key = os.environ.get("QLOOP_KEY") or os.environ.get("QLOOP_ADMIN_KEY")
         self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._url = f"{self._service}/v1/policies/{quote(policy, safe='')}"
 
     def call(self, method: str, route: str = "", message: Any = None) -> Any:
-        """The reply's JSON. Raises `Invalid` with the service's own words if it refuses."""
+        """The reply's JSON."""
+        return self._json(self.fetch(method, route, message))
+
+    def fetch(self, method: str, route: str, message: Any = None) -> bytes:
+        """The reply's body. Raises `Invalid` with the service's own words if it refuses."""
         body = message if message is None or type(message) is bytes else orjson.dumps(message)
         try:
             reply = urllib3.request(
@@ -40,20 +46,24 @@ class Remote:
                 retries=False,
                 timeout=60,
             )
-            answer = orjson.loads(reply.data)
         except urllib3.exceptions.HTTPError:
             raise Invalid(
                 f"nothing answers at {self._service}: is `qloop serve` running?"
             ) from None
-        except orjson.JSONDecodeError:
-            raise Invalid(f"{self._service} does not answer as qloop does") from None
+        if reply.status < 400:
+            return reply.data
+        answer = self._json(reply.data)
         if reply.status == 401 and not self._headers:
             raise Invalid("the service needs a key: put one in the environment, as QLOOP_KEY")
         if reply.status == 403:
             raise Forbidden(answer["detail"])
-        if reply.status >= 400:
-            raise Invalid(answer.get("detail", f"the service answered {reply.status}"))
-        return answer
+        raise Invalid(answer.get("detail", f"the service answered {reply.status}"))
+
+    def _json(self, body: bytes) -> Any:
+        try:
+            return orjson.loads(body)
+        except orjson.JSONDecodeError:
+            raise Invalid(f"{self._service} does not answer as qloop does") from None
 
     def settled(self, reply: Any) -> Any:
         """The policy's description, once the command that gave this reply has been carried out."""

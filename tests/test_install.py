@@ -66,7 +66,12 @@ def test_an_installed_copy_trains_serves_and_plays(installed, tmp_path):
         )
         assert json.loads(played)["episodes"] == 5
         assert service.policy("taxi").describe()["transitions"]["applied"] > 0
-        for page in ("/", "/dashboard/vendor/uPlot.min.css", "/clients/javascript/qloop.js", "/docs/"):
+        for page in (
+            "/",
+            "/dashboard/vendor/uPlot.min.css",
+            "/clients/javascript/qloop.js",
+            "/docs/",
+        ):
             assert service.request("GET", page).status == 200
     finally:
         service.kill()

@@ -97,3 +97,16 @@ def test_an_exported_log_carries_its_policy_back_to_the_trainer(front):
         json.loads(run("eval", "t.json", "--env", "GridWorld-v0", "--json").stdout)["mean_return"]
         == 1
     )
+
+
+def test_a_sender_can_be_left_out():
+    lines = [
+        {"state": 0, "action": 0, "reward": reward, "done": True, "sender": who}
+        for who, reward in (("ann", 1), ("eve", -9))
+    ]
+    text = "\n".join(map(json.dumps, lines))
+    assert learned(text, "t.json", "--without", "eve").values.rows == {"0": [pytest.approx(1)]}
+    assert (
+        "did you mean 'eve'"
+        in run("train", "--from", "log", "--out", "t.json", "--without", "eva").stderr
+    )

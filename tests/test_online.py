@@ -63,6 +63,8 @@ def test_a_trained_policy_takes_a_jackpot_and_refuses_an_absurd_reward(serve, tr
     assert taxi.ok("/transitions", [1, 0, 2000, 2])["accepted"] == 1
     refused = taxi.post("/transitions", [1, 0, 1e9, 2])
     assert (refused.json()["field"], "reward_range" in refused.json()["detail"]) == ("reward", True)
+    taxi.ok("/transitions", [[1, 0, -50, None, True]] * 1000)
+    assert "in training" in taxi.ok("/activity", method="GET")["hints"][0]
     taxi.ok("", {"learning": {"reward_range": None}}, "PATCH")
     assert taxi.ok("/transitions", [1, 0, 1e9, 2])["accepted"] == 1
 

@@ -39,5 +39,6 @@ def test_a_store_opens_with_its_values_log_ids_versions_and_keys(serve, release)
         until(lambda: policy.post("/transitions", [state, 0, 1, state]).status == 200)  # noqa: B023
         policy.ok("/rollback", {"version": 1})
         assert policy.q(state) == pytest.approx(release["files"][name]["q_values"], rel=1e-5)
-        policy.ok("/rebuild", {"version": 1, "without": "nobody"})
+        policy.ok("/transitions", [state, 0, 1, state])
+        policy.ok("/rebuild", {"version": 1, "without": "fixture"})
         assert until(lambda: policy.describe()["events"][-1]["kind"] == "rebuilt")  # noqa: B023

@@ -206,17 +206,26 @@ def test_ids_and_episodes_belong_to_one_sender(api):
 
 
 def test_a_rebuild_keeps_out_what_was_rolled_back_or_paused(front, tmp_path):
-    policy, nobody = front.create(), {"without": "nobody"}
+    policy, without_eve = front.create(), {"without": "eve"}
     policy.ok("/transitions", END)
     policy.ok("/rollback", {"version": 1})
-    policy.ok("/rebuild", {"version": 1, **nobody})
+    policy.post("/transitions", END, headers={"Qloop-Sender": "eve"})
+    typo = policy.ok("/rebuild", {"version": 1, "without": "eva"})["events"][-1]
+    assert (typo["kind"], "did you mean 'eve'" in typo["detail"]) == ("refused", True)
+    policy.ok("/rebuild", {"version": 1, **without_eve})
     assert policy.q(0) == [0, 0]
     policy.ok("", {"learning": {"paused": True}}, "PATCH")
     write_table(tmp_path / "t.json", {"0": [1.0, 1.0]})
     uploaded = policy.ok("/versions", body=(tmp_path / "t.json").read_bytes())["version"]
     policy.post("/transitions", END)
-    assert "has replaced it" in policy.post("/rebuild", {"version": 1, **nobody}).json()["detail"]
-    assert policy.ok("/rebuild", {"version": uploaded, **nobody})["events"][-1]["kind"] == "rebuilt"
+    policy.post("/transitions", END, headers={"Qloop-Sender": "eve"})
+    assert (
+        "has replaced it" in policy.post("/rebuild", {"version": 1, **without_eve}).json()["detail"]
+    )
+    assert (
+        policy.ok("/rebuild", {"version": uploaded, **without_eve})["events"][-1]["kind"]
+        == "rebuilt"
+    )
     assert policy.q(0) == [1, 1]
 
 
@@ -228,3 +237,13 @@ def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
     policy.request("PATCH", "", {"learning": {"alpha": 0.5}})
     until(lambda: policy.describe()["learning"]["alpha"] == 0.5)
     assert policy.describe()["skipped"] == {"learning from it failed": 1}
+
+
+def test_the_command_line_exports_and_rolls_back(front, tmp_path):
+    policy, url = table_with(front, {0: [1, 2]}), ["--url", front.url]
+    qloop("export", policy.name, tmp_path / "t.csv", *url)
+    assert (tmp_path / "t.csv").read_text().split() == ["state,0,1", "0,1.0,2.0"]
+    assert "version 1 is served" in qloop("rollback", policy.name, "--version", 1, *url).stdout
+    assert policy.q(0) == [0, 0]
+    typo = qloop("push", tmp_path / "t.csv", "--name", "no-such", "--trial", *url, check=False)
+    assert "there is no policy named 'no-such'" in typo.stderr

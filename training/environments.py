@@ -39,7 +39,9 @@ class Environment:
             with warnings.catch_warnings(action="ignore"):
                 env = gymnasium.make(self.id, disable_env_checker=True, **self.options)
         except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
-            raise Invalid(f"cannot make the environment {self.id}: {error}") from None
+            unknown = isinstance(error, gymnasium.error.NameNotFound) and ":" not in self.id
+            advice = f" If it is your own, name it as MODULE:{self.id}." * unknown
+            raise Invalid(f"cannot make the environment {self.id}: {error}{advice}") from None
         if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
             env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
         if env.spec is None or env.spec.max_episode_steps is None:

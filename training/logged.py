@@ -18,6 +18,10 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
     source = log.description
     if source is not None and kind_of(source) == kind:
         return source
+    if source is not None and kind == "table" and getattr(source.states, "layout", None):
+        raise Invalid(
+            "this log has a network's flattened states, which a table would never be sent"
+        )
     try:
         space = Actions.of(actions) if actions else source.actions if source else _actions(log)
     except Invalid as error:
@@ -29,7 +33,8 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
         shape = np.asarray(log.lines[0][1].get("state"), float).shape
     except (ValueError, TypeError):
         raise Invalid(
-            "a network needs states that are numbers: train a table, with --out NAME.json"
+            "a network needs states that are numbers: train a table, "
+            "or give a network that takes these states with --init"
         ) from None
     return NetworkDescription(
         actions=space, states=Numbers(shape or (1,)), layers=(), environment=environment

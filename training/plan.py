@@ -106,7 +106,7 @@ def applied(parts: list[Any], layers: Sequence[Mapping[str, Any]]) -> list[Any]:
     known = [name for part in parts for name in part.__struct_fields__]
     for layer in layers:
         for name in layer.keys() - known:
-            raise Invalid(unknown_name("setting for this kind of policy", name, known))
+            raise Invalid(unknown_name("setting", name, known))
         parts = [changed(part, _only(layer, *part.__struct_fields__)) for part in parts]
     return parts
 

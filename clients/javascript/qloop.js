@@ -87,7 +87,7 @@ export class Client {
   async #choose({ state, mask, episode }, reply) {
     let { action, probability, version } = await this.#await(reply);
     if (action === undefined) {
-      this.fallbacks++;
+      if (!this.fallbacks++) console.warn(`qloop: playing a fallback, with no answer from ${this.#url}`);
       [action, probability, version] = [this.fallback(state, mask)];
     }
     this.#last = { state, episode, action, probability, version };

@@ -44,6 +44,8 @@ for command in (
     play.play,
     convert.convert,
     versions.push,
+    versions.export,
+    versions.rollback,
     versions.rebuild,
     keys.keys,
     store.store,

@@ -1,6 +1,7 @@
 """`qloop keys`."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import click
 
@@ -30,6 +31,8 @@ def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
     from ..service.keys import create_key
     from ..service.store.database import Store
 
+    if "://" not in store and not Path(store).exists():
+        click.echo(f"Making a new store at {Path(store).absolute()}; see --store.", err=True)
     click.echo(create_key(Store(store), name, ROLES.index(role), policies))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..models.errors import Invalid
+from ..models.errors import Invalid, unknown_name
 from .evaluate import returns_text
 
 if TYPE_CHECKING:
@@ -47,11 +47,15 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 @click.option(
     "--from", "log", type=FILE, help="Learn from this NDJSON or CSV of transitions, with no ENV."
 )
+@click.option(
+    "--without", multiple=True, metavar="SENDER", help="With --from: leave this sender out."
+)
 @click.option("--init", type=FILE, help="With --from: the policy file to start from.")
 def train(
     env: str | None,
     log: Path | None,
     init: Path | None,
+    without: tuple[str, ...],
     out: Path,
     algo: str | None,
     config: Path | None,
@@ -73,9 +77,9 @@ def train(
     if algo and kind == "table":
         chosen["algo"] = algo
     if log is not None and not (env or resume or show_config):
-        _run_offline(log, init, kind, chosen, out)
+        _run_offline(log, init, without, kind, chosen, out)
         return
-    if env is None or log or init:
+    if env is None or log or init or without:
         raise click.UsageError(
             "Give ENV, or give --from LOG with no ENV, --resume or --show-config."
         )
@@ -131,6 +135,9 @@ def _run(plan: "Plan", out: Path, resume: bool) -> None:
     folder, interrupted, note = RunFolder(out), [], ""
     training = Training(plan, folder.load_paused() if resume else None)
 
+    if out.exists() and not resume:
+        click.echo(f"{out} exists, and will be replaced when the run ends.", err=True)
+
     def interrupt(number: int, _frame: object) -> None:
         interrupted.append(number)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one aborts
@@ -170,7 +177,12 @@ def _run(plan: "Plan", out: Path, resume: bool) -> None:
 
 
 def _run_offline(
-    file: Path, init: Path | None, kind: str, chosen: dict[str, Any], out: Path
+    file: Path,
+    init: Path | None,
+    without: tuple[str, ...],
+    kind: str,
+    chosen: dict[str, Any],
+    out: Path,
 ) -> None:
     from ..models.files import load_policy, save_policy
     from ..models.files.logs import read_log
@@ -182,6 +194,12 @@ def _run_offline(
     log, start = read_log(file), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
+    senders = {str(line["sender"]) for _, line in log.lines if "sender" in line}
+    for name in set(without) - senders:
+        raise Invalid(unknown_name("sender", name, senders), "--without")
+    log.lines = [(place, line) for place, line in log.lines if line.get("sender") not in without]
+    if not log.lines:
+        raise Invalid("no transition is left", "--without")
     actions = chosen.pop("actions", None)
     description = start.description if start else description_for(log, kind, actions)
     try:

@@ -1,4 +1,4 @@
-"""`qloop push` and `qloop rebuild`."""
+"""The commands that move a served policy's versions: push, export, rollback and rebuild."""
 
 from pathlib import Path
 
@@ -43,3 +43,34 @@ def rebuild(policy: str, version: int, without: str, url: str) -> None:
     if outcome["kind"] == "refused":
         raise Invalid(outcome["detail"])
     click.echo(f"{policy}: {outcome['detail']}.")
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--version", required=True, type=click.IntRange(1), help="The version to serve.")
+@url_option
+def rollback(policy: str, version: int, url: str) -> None:
+    """Serve a saved version of a POLICY again. What it has learned is kept as a version."""
+    from ..remote import Remote
+
+    remote = Remote(url, policy)
+    about = remote.settled(remote.call("POST", "/rollback", {"version": version}))
+    click.echo(f"{policy}: version {about['version']} is served.")
+
+
+@click.command()
+@click.argument("policy")
+@click.argument("out", type=FILE)
+@click.option("--version", type=click.IntRange(1), help="A saved version, not the served values.")
+@url_option
+def export(policy: str, out: Path, version: int | None, url: str) -> None:
+    """Download a served POLICY as .json, .csv, .npy, .pt or .onnx; or its log, as .ndjson."""
+    from urllib.parse import urlencode
+
+    from ..models.files.atomic import write_atomically
+    from ..remote import Remote
+
+    query = urlencode({"format": out.suffix[1:] or out.name, "version": version or ""})
+    route = "/transitions" if out.suffix.lower() == ".ndjson" else f"/export?{query}"
+    write_atomically(out, Remote(url, policy).fetch("GET", route))
+    click.echo(f"Wrote {out}.")

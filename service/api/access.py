@@ -98,7 +98,7 @@ class Keyring:
         return f"{TOKEN_PREFIX}{key.name}.{signed}", expires
 
 
-_HOW_TO_SEND = "this service needs a key: send it as `Authorization: Bearer KEY`"
+_HOW_TO_SEND = "this service needs a key: give the client one, or send `Authorization: Bearer KEY`"
 
 
 def _signer(key: Key) -> URLSafeSerializer:

@@ -1,9 +1,11 @@
 """Learning a policy again from a version, as if a sender had never been heard."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ...models.errors import unknown_name
 from ...models.hyperparameters import changed
 from ...models.policy import Policy, is_frozen, with_learning
 from ...models.transitions import Transition
@@ -26,6 +28,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
         commands = log.commands(connection, course.policy, about.revision)
     # Whoever an earlier rebuild left out stays out, up to that point.
     banned = {one.sender: at for at, one in commands if isinstance(one, Rebuild) and at <= position}
+    senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(about.version, about.revision)
         policy, after = course.load(about.version), start.revision
@@ -40,12 +43,26 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
                     raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
                 entries = log.read(connection, course.policy, after, until=position - 1)
             yield from _relearn(live, entries, banned)
+            for sent in (
+                one for entry in entries if isinstance(entry.content, list) for one in entry.content
+            ):
+                senders[sent.sender] += len(sent.transitions)
             after = entries[-1].position
+        if not (left_out := senders[command.sender]):
+            heard = [name for name in senders if name]
+            raise LookupError(
+                unknown_name("sender", command.sender, heard)
+                if heard
+                else "the log names no sender"
+            )
     except (LookupError, ArithmeticError) as error:
         course.revision = position
         course.note("refused", f"nothing was rebuilt: {error}")
         return
-    course.revision, why = position, f"it was rebuilt without {command.sender!r}"
+    course.revision, why = (
+        position,
+        f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}",
+    )
     course.keep_what_was_learned()
     course.start_from(course.save(live.policy, "rebuilt"), why)
     course.note("rebuilt", f"version {course.version} is served: {why}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from statistics import fmean
 
 import msgspec
 
@@ -47,6 +48,17 @@ def _hints(record: Record) -> Iterator[str]:
         yield (
             "No episode has ever ended. Send terminated: true with the last step of a game, or "
             "truncated: true when its time runs out. Until then there are no returns to judge by."
+        )
+    scored, lately = record.description.evaluation, progress.recent_returns
+    if (
+        scored
+        and len(lately) >= 30
+        and (mean := fmean(lately))
+        < scored.mean_return - max(scored.std_return, abs(scored.mean_return) / 2)
+    ):
+        yield (
+            f"Recent episodes earn {mean:.3g}, against {scored.mean_return:.3g} in training. "
+            "If the game has not changed, look at who is sending what, and rebuild or roll back."
         )
     if not recent.rewarded:
         yield (

@@ -59,7 +59,9 @@ def save(worker: Worker, name: str) -> Reply:
 def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
     """The content is read as data. Nothing in it is run."""
     policy = decode_upload(content)
-    record, created = add_policy(worker, name, policy, "uploaded")
+    record, created = (
+        (record_of(worker, name), False) if trial else add_policy(worker, name, policy, "uploaded")
+    )
     if created:
         return Reply(described(worker, record) | {"applied": True}, 201)
     if not same_spaces(record.description, policy.description):
