@@ -38,8 +38,7 @@ class Course:
                 self.live.resume(state, self.consumed(connection, self.live.replay_size))
 
     def epsilon(self) -> float:
-        explored = self.progress.applied - self.progress.exploring_from
-        return epsilon_at(self.live.policy.description.learning, explored)
+        return epsilon_at(self.live.policy.description.learning, self.progress.explored)
 
     def note(self, kind: str, detail: str) -> None:
         self.progress.note(self.revision, kind, detail)
@@ -51,7 +50,7 @@ class Course:
     def save(self, policy: Policy, origin: str, revision: int | None = None) -> int:
         """Keeps the values as a version, with the settings in force. Returns its number."""
         current = with_learning(policy, self.live.policy.description.learning)
-        data = pack(as_saved(current, self.progress.applied - self.progress.exploring_from))
+        data = pack(as_saved(current, self.progress.explored))
         with self.store.writing() as connection:
             published.check_held(connection, self.policy, self.learner)
             return versions.add(connection, self.policy, data, origin, revision or self.revision)

@@ -9,10 +9,10 @@ from ...models.files import ENCODERS
 from ...models.files.packed import pack, unpack
 from ...models.policy import Policy, TableDescription, as_saved, table_policy
 from ...models.table import Table
-from ..api.replies import Problem
 from ..serving.waiting import run
 from ..serving.worker import Worker
 from ..store import versions
+from .versions import kept_version
 
 
 def export(
@@ -27,11 +27,10 @@ def export(
         raise Invalid(unknown_name("format", file_format, ENCODERS), "format")
     if version is not None:
         with worker.store.reading() as connection:
-            if version not in [one.version for one in versions.listed(connection, record.id)]:
-                raise Problem(404, f"there is no version {version}; see /versions", field="version")
+            kept_version(connection, record, version)
             policy = versions.load(connection, record.id, version)
     elif record.progress.applied:
-        policy = as_saved(policy, record.progress.applied - record.progress.exploring_from)
+        policy = as_saved(policy, record.progress.explored)
     if isinstance(policy.values, Table) and isinstance(policy.description, TableDescription):
         # A copy, since the table may gain rows while it is written out.
         policy = table_policy(policy.description, policy.values.rows.copy())

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from sqlalchemy import Connection
 
 from ...models.errors import Invalid
 from ...models.files import decode_upload
@@ -15,7 +16,7 @@ from ..serving.waiting import run
 from ..serving.worker import Worker
 from ..store import log, versions
 from ..store.catalogue import Record
-from ..store.entries import Command, Configure, Rebuild, Save, Serve, Try
+from ..store.entries import Command, Configure, Rebuild, Save, Serve
 from ..store.signals import AWAITED
 from .policies import add_policy, described, record_of
 
@@ -89,15 +90,18 @@ def rebuild(worker: Worker, name: str, message: Any) -> Reply:
 def _command(worker: Worker, record: Record, command: Command) -> Reply:
     with worker.store.writing() as connection:
         position = log.append_command(connection, record.id, command)
-        if isinstance(command, (Serve, Try, Rebuild)):
-            kept = {one.version: one for one in versions.listed(connection, record.id)}
-            if command.version not in kept:
-                raise Problem(
-                    404, f"there is no version {command.version}; see /versions", field="version"
-                )
+        if isinstance(command, (Serve, Rebuild)):
+            about = kept_version(connection, record, command.version)
             if isinstance(command, Rebuild):
-                _check_rebuild(record, kept[command.version])
+                _check_rebuild(record, about)
     return _obeyed(worker, record, position)
+
+
+def kept_version(connection: Connection, record: Record, version: int) -> versions.About:
+    for about in versions.listed(connection, record.id):
+        if about.version == version:
+            return about
+    raise Problem(404, f"there is no version {version}; see /versions", field="version")
 
 
 def _check_rebuild(record: Record, about: versions.About) -> None:

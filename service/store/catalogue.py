@@ -30,8 +30,7 @@ class Record(msgspec.Struct, frozen=True):
 
     def epsilon(self) -> float:
         """Where the policy's own schedule has got to."""
-        explored = self.progress.applied - self.progress.exploring_from
-        return epsilon_at(self.description.learning, explored)
+        return epsilon_at(self.description.learning, self.progress.explored)
 
 
 _decode_description = msgspec.json.Decoder(Description).decode

@@ -52,6 +52,11 @@ class Progress(msgspec.Struct):
     events: list[Event] = []
     event_counts: dict[str, int] = {}
 
+    @property
+    def explored(self) -> int:
+        """How far along its ε schedule the policy is, in transitions."""
+        return self.applied - self.exploring_from
+
     def note(self, revision: int, kind: str, detail: str) -> None:
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]
         self.event_counts[kind] = self.event_counts.get(kind, 0) + 1
