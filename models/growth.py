@@ -10,7 +10,7 @@ from .layers import Dueling, Layer, Linear, Scale
 from .network import Network
 from .policy import NetworkDescription, Policy, TableDescription, table_policy
 from .spaces import Actions, Numbers, Symbols
-from .states import state_key, state_of
+from .states import parts_of, state_key, state_of
 from .table import Table
 
 
@@ -46,22 +46,16 @@ def with_more_inputs(policy: Policy, count: int) -> Policy:
     if isinstance(old, Numbers) and (len(old.shape) > 1 or old.layout or old.bins):
         raise Invalid("inputs can be added only to states that are a plain list")
     if isinstance(values, Table) and isinstance(description, TableDescription):
-        states = (
-            state if isinstance(state := state_of(key), list) else [state] for key in values.rows
-        )
         if any(isinstance(state_of(key), dict) for key in values.rows):
             raise Invalid("inputs can be added only to states that are a plain list")
-        keys = (state_key([*state, *[0] * count]) for state in states)
+        keys = (state_key([*state, *[0] * count]) for state in map(parts_of, values.rows))
         return table_policy(
             replace(description, states=Symbols()),
             dict(zip(keys, values.rows.values(), strict=True)),
         )
     assert isinstance(values, Network) and isinstance(description, NetworkDescription)
-    layers, arrays, space = (
-        list(values.layers),
-        dict(values.arrays),
-        Numbers((values.states.size + count,)),
-    )
+    layers, arrays = list(values.layers), dict(values.arrays)
+    space = Numbers((values.states.size + count,))
     if at := int(isinstance(layers[0], Scale)):
         layers[0] = Scale(space.size)
         for name, value in (("0.mean", 0), ("0.deviation", 1)):

@@ -63,13 +63,28 @@ def is_frozen(description: Description) -> bool:
     return any(getattr(layer, "frozen", False) for layer in getattr(description, "layers", ()))
 
 
+def read_note(description: Description) -> str | None:
+    """How a file that qloop did not write was understood."""
+    return (description.training or {}).get("read_as")
+
+
 def kind_of(description: Description) -> str:
     return str(description.__struct_config__.tag)
 
 
 def table_policy(description: TableDescription, rows: Rows) -> Policy:
+    return Policy(description, _table(description, rows))
+
+
+def copied_table(description: TableDescription, start: Policy | None) -> Table:
+    """A table that can be changed without changing the one that it starts from."""
+    rows = start.values.rows if start and isinstance(start.values, Table) else {}
+    return _table(description, {key: row.copy() for key, row in rows.items()})
+
+
+def _table(description: TableDescription, rows: Rows) -> Table:
     initial = [description.learning.initial_value] * description.actions.count
-    return Policy(description, Table(rows, description.states, initial))
+    return Table(rows, description.states, initial)
 
 
 def blank_network_policy(

@@ -63,6 +63,11 @@ def state_of(key: str) -> Any:
     return key if type(plain) is int and abs(plain) >= _EXACT_FLOATS else plain
 
 
+def parts_of(key: str) -> list[Any]:
+    """The state as a list, of one item if it is no list itself."""
+    return state if isinstance(state := state_of(key), list) else [state]
+
+
 def _plain(value: Any, depth: int) -> Any:
     """The value in integers, text, null, lists and sorted objects."""
     if depth >= limits.STATE_DEPTH and isinstance(value, (list, tuple, dict)):

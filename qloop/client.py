@@ -55,11 +55,8 @@ class Client:
             raise ValueError(
                 f"expected a name, and then a URL such as http://localhost:8000, got {url!r}"
             )
-        self.key, self.deadline, self.fallback = (
-            key or os.environ.get("QLOOP_KEY"),
-            deadline,
-            fallback,
-        )
+        self.key = key or os.environ.get("QLOOP_KEY")
+        self.deadline, self.fallback = deadline, fallback
         # How many actions were fallbacks, and how many transitions a full queue turned away.
         self.fallbacks = self.dropped = 0
         self._url = f"{url.rstrip('/')}/v1/policies/{quote(policy, safe='')}"
@@ -204,10 +201,8 @@ class Client:
             if _worth_retrying(status):
                 pause = max(retry_after, min(2 * pause + 0.05, 5) * random.uniform(0.8, 1))
             elif status >= 400 and not single:
-                pause, singly = (
-                    0,
-                    len(some),
-                )  # one of them is at fault, and the rest must get through
+                # One of them is at fault, and the rest must get through.
+                pause, singly = 0, len(some)
             else:
                 pause, singly = 0, max(0, singly - 1)
                 with self._changed:

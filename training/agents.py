@@ -8,9 +8,15 @@ from msgspec.structs import replace
 
 from ..models.layers import Arrays
 from ..models.network import Network
-from ..models.policy import Policy, TableDescription, blank_network_policy, table_policy
+from ..models.policy import (
+    Policy,
+    TableDescription,
+    blank_network_policy,
+    copied_table,
+    table_policy,
+)
 from ..models.spaces import Mask, State
-from ..models.table import Table, TableLearner
+from ..models.table import TableLearner
 from ..models.transitions import Transition
 from .plan import NetworkPlan, TablePlan
 from .spaces import actions_of, network_states, table_states
@@ -24,9 +30,7 @@ class TableAgent:
         self.description = TableDescription(
             actions=actions_of(env), states=states, learning=plan.learning
         )
-        rows = start.values.rows if start and isinstance(start.values, Table) else {}
-        table = table_policy(self.description, {k: row.copy() for k, row in rows.items()}).values
-        assert isinstance(table, Table)
+        table = copied_table(self.description, start)
         self._learner = TableLearner(table, plan.learning)
         self.q_values = table.q_values
         self._recent: list[Transition] = []

@@ -1,16 +1,28 @@
 """From a log file's lines to checked transitions, and the spaces that they imply."""
 
 import unicodedata
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..models.episodes import scoped
-from ..models.errors import Invalid
+from ..models.errors import Invalid, unknown_name
+from ..models.fields import field_reader
 from ..models.files.logs import Log
 from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
 from ..models.spaces import Actions, Numbers
-from ..models.transitions import Transition, flag, number, transition_from
+from ..models.transitions import SHORT_FORM, Transition, flag, number, transition_from
+
+
+def leave_out(log: Log, unwanted: Collection[str]) -> None:
+    """Drops the lines of those senders."""
+    senders = {str(line["sender"]) for _, line in log.lines if "sender" in line}
+    for name in set(unwanted) - senders:
+        raise Invalid(unknown_name("sender", name, senders), "--without")
+    log.lines = [(place, line) for place, line in log.lines if line.get("sender") not in unwanted]
+    if not log.lines:
+        raise Invalid("no transition is left", "--without")
 
 
 def description_for(log: Log, kind: str, actions: Any) -> Description:
@@ -58,18 +70,13 @@ def transitions_in(log: Log, description: Description) -> list[Transition]:
     checks |= dict.fromkeys(["state", "next_state"], states.read)
     checks |= dict.fromkeys(["action", "next_action"], actions.read)
     checks |= {"reward": number, "next_mask": actions.read_mask, "episode": str, "sender": str}
+    read = field_reader(checks, dict.fromkeys(checks, (None, [])), SHORT_FORM[:3])
     transitions = []
     for place, line in log.lines:
-        fields, name = {}, ""
         try:
-            for name, value in line.items():
-                if value is not None and value != []:
-                    fields[name] = checks[name](value)
-            for name in ("state", "action", "reward"):
-                if name not in fields:
-                    raise Invalid("this field is required")
-            name, fields["episode"] = "", scoped(fields.pop("sender", ""), fields.get("episode"))
+            fields = read(line)
+            fields["episode"] = scoped(fields.pop("sender", ""), fields.get("episode"))
             transitions.append(transition_from(fields))
         except Invalid as error:
-            raise Invalid(str(error.within(name) if name else error), f"line {place}") from None
+            raise Invalid(str(error), f"line {place}") from None
     return transitions

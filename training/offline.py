@@ -16,6 +16,7 @@ from ..models.policy import (
     Policy,
     TableDescription,
     blank_network_policy,
+    copied_table,
     table_policy,
 )
 from ..models.small_steps import probe_count
@@ -75,9 +76,8 @@ def _table(
 ) -> Policy:
     """Only actions that the log tried are bootstrapped from, or preferred in the end."""
     learning: TableLearning = description.learning
-    known = start.values.rows if start and isinstance(start.values, Table) else {}
-    table = table_policy(description, {key: row.copy() for key, row in known.items()}).values
-    assert isinstance(table, Table)
+    table = copied_table(description, start)
+    known = set(table.rows)
     tried: dict[str, list[bool]] = {}
     for key, step in zip(
         table.keys([step.state for step in transitions]), transitions, strict=True

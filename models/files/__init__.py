@@ -12,8 +12,8 @@ from ..errors import Invalid
 from ..policy import Policy
 from . import checkpoint, table_csv, table_json, table_npy
 from .atomic import write_atomically
-from .checks import checked
-from .foreign import Reading, json_tables, pickle_refusal
+from .checks import checked, text_of
+from .foreign import Reading, csv_tables, json_tables, pickle_refusal
 from .packed import unpack
 
 _PICKLES = (".pkl", ".pickle", ".p", ".joblib")
@@ -62,11 +62,8 @@ def decode_local(content: bytes, suffix: str, reading: Reading | None = None) ->
         return table_json.decode(content)
     if suffix not in (".json", ".csv", ".tsv", ".txt"):
         raise Invalid("expected a table (.json, .csv or .npy) or a network (.pt, .pth or .zip)")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Invalid("it is not UTF-8 text: save it as UTF-8") from None
-    return json_tables.read(text, reading) if suffix == ".json" else table_csv.decode(text, reading)
+    read = json_tables.read if suffix == ".json" else csv_tables.read
+    return read(text_of(content), reading)
 
 
 def _is_pickle(content: bytes) -> bool:
@@ -86,11 +83,6 @@ def decode_upload(content: bytes) -> Policy:
     except (ValueError, TypeError, KeyError, SafetensorError) as error:
         raise Invalid(f"not a packed policy: {error}") from None
     return checked(policy)
-
-
-def read_note(policy: Policy) -> str | None:
-    """How a file that qloop did not write was understood."""
-    return (policy.description.training or {}).get("read_as")
 
 
 def save_policy(policy: Policy, path: Path) -> None:

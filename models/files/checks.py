@@ -1,4 +1,4 @@
-"""Making sure that a policy from outside can be served and learned."""
+"""Making sure that what comes from outside can be used."""
 
 import math
 
@@ -10,6 +10,18 @@ from ..network import Network, array_shapes
 from ..policy import Policy
 from ..states import are_keys
 from ..table import Table
+
+
+def text_of(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("it is not UTF-8 text: save it as UTF-8") from None
+
+
+def check_table_size(values: int) -> None:
+    if values > limits.TABLE_VALUES:
+        raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
 
 
 def checked(policy: Policy, trusted: bool = False) -> Policy:
@@ -27,8 +39,7 @@ def checked(policy: Policy, trusted: bool = False) -> Policy:
 
 def _check_table(table: Table) -> None:
     actions = len(table.initial)
-    if len(table.rows) * actions > limits.TABLE_VALUES:
-        raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
+    check_table_size(len(table.rows) * actions)
     rows = table.rows.values()
     if not (
         set(map(len, rows)) <= {actions}
@@ -39,9 +50,8 @@ def _check_table(table: Table) -> None:
 
 
 def _check_network(network: Network, actions: int, probes: bytes) -> None:
-    if {name: array.shape for name, array in network.arrays.items()} != array_shapes(
-        network.layers
-    ):
+    shapes = {name: array.shape for name, array in network.arrays.items()}
+    if shapes != array_shapes(network.layers):
         raise Invalid("its weights are not those that its layers need")
     for name, array in network.arrays.items():
         if array.dtype != np.float32 or not np.isfinite(array).all():

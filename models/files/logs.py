@@ -1,5 +1,6 @@
 """Logged transitions as files: qloop's own NDJSON, and other people's NDJSON, JSON or CSV."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ import orjson
 from ..errors import Invalid, shown
 from ..policy import Description
 from ..transitions import SHORT_FORM, Transition
+from .checks import text_of
 from .delimited import cell_number, rows_of
 from .header import any_description_in, header_of
 
@@ -69,15 +71,13 @@ class Log:
 def read_log(path: Path) -> Log:
     log = Log()
     try:
-        text = path.read_text("utf-8-sig")
+        text = text_of(path.read_bytes())
         if text.lstrip().startswith(("{", "[")):
             _read_json(text, log)
         else:
             _read_csv(text, log)
         if not log.lines:
             raise Invalid("there are no transitions in it")
-    except UnicodeDecodeError:
-        raise Invalid("it is not UTF-8 text: save it as UTF-8", str(path)) from None
     except Invalid as error:
         raise Invalid(str(error), str(path)) from None
     return log
@@ -119,7 +119,7 @@ def _json_records(text: str) -> Iterator[tuple[int, Any]]:
             if len(whole) < 2 or type(whole[1]) in (list, dict):
                 yield from enumerate(whole, 1)
                 return
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
             try:
                 yield number, orjson.loads(line)

@@ -70,12 +70,9 @@ def _edited_rows(table: Any, actions: int) -> Rows:
     return rows
 
 
-_Row = list[float]
-
-
 def _row(state: str, row: Any, actions: int) -> list[float]:
     try:
-        values = msgspec.convert(row, _Row)
+        values = msgspec.convert(row, list[float])
     except msgspec.ValidationError:
         raise Invalid(f"state {shown(state)} needs a list of numbers, got {shown(row)}") from None
     if len(values) != actions:

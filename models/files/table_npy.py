@@ -8,7 +8,7 @@ import numpy as np
 from .. import limits
 from ..errors import Invalid, shown
 from ..policy import Policy
-from ..states import state_of
+from ..states import parts_of
 from ..table import Table
 from .foreign import Reading, pickle_refusal
 from .foreign.cells import dense_rows, table_from
@@ -19,7 +19,7 @@ def encode(policy: Policy) -> bytes:
     table = policy.values
     if not isinstance(table, Table):
         raise Invalid("a network cannot be written as .npy: use .pt or .onnx")
-    states = [state if isinstance(state := state_of(key), list) else [state] for key in table.rows]
+    states = list(map(parts_of, table.rows))
     for key, state in zip(table.rows, states, strict=True):
         if len(state) != len(states[0]) or not all(
             type(part) is int and part >= 0 for part in state

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from .evaluate import read_policy
-from .train import FILE
+from .options import FILE
+from .reports import read_policy
 
 
 def _shape(

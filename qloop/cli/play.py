@@ -2,16 +2,8 @@
 
 import click
 
-from .evaluate import echo_returns, episodes_option, json_option, seed_option
-
-url_option = click.option(
-    "--url",
-    default="http://127.0.0.1:8000",
-    envvar="QLOOP_URL",
-    show_default=True,
-    show_envvar=True,
-    help="Where the service is.",
-)
+from .options import episodes_option, json_option, seed_option, url_option
+from .reports import echo_returns
 
 
 @click.command()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from .train import FILE
+from .options import FILE
 
 
 @click.command()

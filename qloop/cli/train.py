@@ -1,20 +1,14 @@
-"""`qloop train`."""
+"""`qloop train`: from its options to the run that they ask for."""
 
-import signal
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ..models.errors import Invalid, unknown_name
-from .evaluate import returns_text
+from ..models.errors import Invalid
+from .options import FILE
 
-if TYPE_CHECKING:
-    from ..training.plan import Plan
-    from ..training.records import Measurement
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 _KINDS = {".json": "table", ".pt": "dqn"}
 # A resumed run's learner was built with these.
 _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
@@ -70,6 +64,7 @@ def train(
     """
     from ..training.plan import as_toml, plan_for
     from ..training.records import RunFolder, read_config
+    from . import runs
 
     chosen = _chosen(read_config(config) if config else {}, assignments)
     chosen |= {name: value for name, value in budget.items() if value is not None}
@@ -77,7 +72,7 @@ def train(
     if algo and kind == "table":
         chosen["algo"] = algo
     if log is not None and not (env or resume or show_config):
-        _run_offline(log, init, without, kind, chosen, out)
+        runs.offline(log, init, without, kind, chosen, out)
         return
     if env is None or log or init or without:
         raise click.UsageError(
@@ -96,7 +91,7 @@ def train(
     if show_config:
         click.echo(as_toml(plan), nl=False)
     else:
-        _run(plan, out, resume)
+        runs.online(plan, out, resume)
 
 
 def _kind(out: Path, algo: str | None) -> str:
@@ -123,97 +118,3 @@ def _chosen(settings: dict[str, Any], assignments: tuple[str, ...]) -> dict[str,
         else:
             settings[name] = value
     return settings
-
-
-def _run(plan: "Plan", out: Path, resume: bool) -> None:
-    from ..models.files import save_policy
-    from ..training.loop import Training
-    from ..training.plan import as_toml
-    from ..training.records import RunFolder
-    from .progress import progress_bar
-
-    folder, interrupted, note = RunFolder(out), [], ""
-    training = Training(plan, folder.load_paused() if resume else None)
-
-    if out.exists() and not resume:
-        click.echo(f"{out} exists, and will be replaced when the run ends.", err=True)
-
-    def interrupt(number: int, _frame: object) -> None:
-        interrupted.append(number)
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one aborts
-
-    def report(measurement: "Measurement") -> None:
-        nonlocal note
-        record(measurement)
-        if measurement.evaluation_return is not None:
-            note = f"return {measurement.evaluation_return:.4g}"
-        show(measurement.steps, f"{note} epsilon {measurement.epsilon:.2f}")
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
-    with (
-        folder.recording(as_toml(plan), resume) as record,
-        progress_bar(plan.environment.id, plan.run.steps) as show,
-    ):
-        training.run(report, stop=lambda: bool(interrupted))
-        show(training.steps, "evaluating")
-        folder.save_paused(training.paused())
-        outcome = training.outcome(hurried=bool(interrupted))
-    save_policy(outcome.policy, out)
-
-    if interrupted:
-        ending = "Interrupted, with the best policy so far kept (--resume goes on),"
-    elif outcome.solved:
-        ending = f"Reached the target of {plan.run.target:g}"
-    elif plan.run.target < float("inf"):
-        ending = f"Stopped short of the target of {plan.run.target:g}"
-    else:
-        ending = "Finished"
-    click.echo(f"{ending} after {training.steps:,} steps and {training.seconds:.1f} s.")
-    assert outcome.policy.description.evaluation is not None
-    click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
-    if outcome.trouble:
-        click.echo(outcome.trouble, err=True)
-
-
-def _run_offline(
-    file: Path,
-    init: Path | None,
-    without: tuple[str, ...],
-    kind: str,
-    chosen: dict[str, Any],
-    out: Path,
-) -> None:
-    from ..models.files import load_policy, save_policy
-    from ..models.files.logs import read_log
-    from ..models.policy import kind_of, spaces_text
-    from ..training.logged import description_for, transitions_in
-    from ..training.offline import learn_from
-    from .progress import progress_bar
-
-    log, start = read_log(file), load_policy(init) if init else None
-    if start and kind_of(start.description) != kind:
-        raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
-    senders = {str(line["sender"]) for _, line in log.lines if "sender" in line}
-    for name in set(without) - senders:
-        raise Invalid(unknown_name("sender", name, senders), "--without")
-    log.lines = [(place, line) for place, line in log.lines if line.get("sender") not in without]
-    if not log.lines:
-        raise Invalid("no transition is left", "--without")
-    actions = chosen.pop("actions", None)
-    description = start.description if start else description_for(log, kind, actions)
-    try:
-        transitions = transitions_in(log, description)
-    except Invalid as error:
-        raise Invalid(str(error), str(file)) from None
-    click.echo(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
-    if log.description is None and log.ignored:
-        click.echo(f"Left out the fields {', '.join(sorted(log.ignored))}.")
-    if log.pruned > 1:
-        click.echo(f"The log had been pruned up to revision {log.pruned:,}.")
-    with progress_bar(file.name, 100) as show:
-        policy = learn_from(
-            transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
-        )
-    save_policy(policy, out)
-    click.echo(f"Wrote {out}.")

@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from ..models.errors import Invalid
-from .evaluate import read_policy
-from .play import url_option
-from .train import FILE
+from .options import FILE, url_option
+from .reports import read_policy
 
 
 @click.command()

@@ -9,12 +9,10 @@ from typing import Any
 
 from marshmallow import Schema, fields
 
-from ...models.errors import Invalid, shown, unknown_name
+from ...models.errors import Invalid, shown
+from ...models.fields import Check, Reader, field_reader
 from ...models.policy import Description
 from . import limits
-
-Check = Callable[[Any], Any]
-Reader = Callable[[Any], dict[str, Any]]
 
 # What engines that cannot leave a field out send in its place.
 UNSET: tuple[Any, ...] = (None, "", [])
@@ -46,25 +44,7 @@ def reader(schema: type[Schema], description: Description) -> Reader:
     checks = {name: field.check(description) for name, field in declared.items()}
     unset = {name: field.unset for name, field in declared.items()}
     required = [name for name, field in declared.items() if field.required]
-
-    def read(message: Any) -> dict[str, Any]:
-        if type(message) is not dict:
-            raise Invalid(f"expected a JSON object, got {shown(message)}")
-        checked = {}
-        for name, value in message.items():
-            if name not in checks:
-                raise Invalid(unknown_name("field", name, checks), name[:100])
-            if value or value not in unset[name]:
-                try:
-                    checked[name] = checks[name](value)
-                except Invalid as error:
-                    raise error.within(name) from None
-        for name in required:
-            if name not in checked:
-                raise Invalid("this field is required", name)
-        return checked
-
-    return read
+    return field_reader(checks, unset, required)
 
 
 def always(check: Check) -> Callable[[Description], Check]:

@@ -57,5 +57,6 @@ def problem_reply(error: Exception) -> Reply:
     title = HTTPStatus(error.status).phrase
     body = {"type": "about:blank", "title": title, "status": error.status, "detail": str(error)}
     headers = [("Retry-After", "1")] if error.status in (429, 503) else []
-    headers += [("WWW-Authenticate", "Bearer")] * (error.status == 401)
+    if error.status == 401:
+        headers.append(("WWW-Authenticate", "Bearer"))
     return Reply(body | error.extra, error.status, headers)

@@ -5,11 +5,12 @@ from typing import Any
 from marshmallow import Schema
 
 from ...models.errors import Invalid
+from ...models.fields import Check
 from ...models.policy import Description, NetworkDescription
 from ...models.spaces import Mask, Numbers
 from ...models.transitions import flag, number
 from . import limits
-from .fields import Check, Checked, always, count, each, label, share
+from .fields import Checked, always, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
 _MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}

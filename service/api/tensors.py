@@ -99,10 +99,8 @@ def _texts(binary: bytes) -> list[str]:
 def write_outputs(
     request: dict[str, Any], reply: dict[str, Any], description: Description
 ) -> list[dict[str, Any]]:
-    outputs, asked = (
-        {one["name"]: one for one in outputs_of(description)},
-        request.get("outputs") or [],
-    )
+    outputs = {one["name"]: one for one in outputs_of(description)}
+    asked = request.get("outputs") or []
     if type(asked) is not list or not all(
         type(one) is dict and str(one.get("name")) in outputs for one in asked
     ):

@@ -14,7 +14,7 @@ from ..api import limits
 from ..api.bodies import too_large
 from ..api.replies import Problem, problem_reply
 from ..app import create_app
-from ..operations import OPERATIONS, answer
+from ..operations.dispatch import OPERATIONS, answer
 from ..serving.worker import Worker
 from ..settings import Settings
 from ..store.database import Unavailable

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..api.calls import Call
 from ..api.replies import Reply
-from ..operations import OPERATIONS
+from ..operations.dispatch import OPERATIONS
 from ..serving.worker import Worker
 from .requests import head_of, route
 

@@ -9,7 +9,8 @@ import msgspec
 
 from ..api.calls import Call, Head
 from ..api.replies import Reply, problem_reply
-from ..operations import answer_message, find, introduction
+from ..operations.dispatch import answer_message, introduction
+from ..operations.lookup import find
 from ..serving.policies import Served
 from ..serving.worker import Worker
 from .turns import Turns

@@ -18,7 +18,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..api.calls import Call, Head
 from ..api.replies import Problem, Reply, problem_reply
-from ..operations import OPERATIONS, admit_socket, answer
+from ..operations.dispatch import OPERATIONS, admit_socket, answer
 from .asgi import Front
 from .conversation import Conversation
 from .requests import QUIET_SECONDS, SMALL_BYTES, head_of, route

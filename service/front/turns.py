@@ -50,10 +50,12 @@ class Turns:
         future = self._loop.create_future()
 
         def done(result: Any) -> None:
-            if not future.cancelled():
-                (future.set_exception if isinstance(result, Exception) else future.set_result)(
-                    result
-                )
+            if future.cancelled():
+                return
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
 
         self.start(operation, done)
         return future

@@ -67,20 +67,23 @@ class Course:
         if self.progress.applied > self.progress.saved_applied:
             self.save_served("learned", self.revision - 1)
 
-    def start_from(self, version: int, why: str, earned: Returns | None = None) -> None:
+    def start_from(
+        self, version: int, why: str, earned: Returns | None = None, *, same_settings: bool = False
+    ) -> None:
         """Leaves behind all that came before: replay, target network, optimiser and any trial."""
-        progress, paused = self.progress, self.live.policy.description.learning.paused
+        progress, learning = self.progress, self.live.policy.description.learning
         with self.store.reading() as connection:
             policy = versions.load(connection, self.policy, version)
             origin = versions.about(connection, self.policy, version).origin
-        learning = msgspec.structs.replace(policy.description.learning, paused=paused)
+        if not same_settings:
+            learning = msgspec.structs.replace(policy.description.learning, paused=learning.paused)
+            progress.exploring_from = progress.applied
         policy = with_learning(policy, learning)
         if progress.standing is not None:
             baseline = earned or baseline_of(policy.description)
             progress.standing = first_standing(version, origin, baseline, why, progress.applied)
             progress.standing.began = time.time()
-        progress.started_at, progress.exploring_from = self.revision, progress.applied
-        progress.trial, progress.recent_returns = None, []
+        progress.started_at, progress.trial, progress.recent_returns = self.revision, None, []
         self.live = self.live_from(policy, replaces=True)
         self.become(version)
 

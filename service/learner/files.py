@@ -10,7 +10,7 @@ from pathlib import Path
 from ...models import files
 from ...models.errors import Invalid
 from ...models.files.packed import pack
-from ...models.policy import same_spaces, spaces_text
+from ...models.policy import read_note, same_spaces, spaces_text
 from ..api.names import check_name
 from ..store import catalogue, log, versions
 from ..store.database import Store, Unavailable
@@ -84,7 +84,8 @@ def _import_file(store: Store, name: str, file: Path) -> str:
         record = catalogue.find(connection, name)
         if record is None:
             catalogue.create(connection, name, policy, "loaded", digest)
-            return f"loaded as {name}, {files.read_note(policy) or spaces_text(policy.description)}"
+            understood = read_note(policy.description) or spaces_text(policy.description)
+            return f"loaded as {name}, {understood}"
         if versions.has_file(connection, record.id, digest):
             return f"loaded as {name} by another replica"
         if not same_spaces(record.description, policy.description):

@@ -93,7 +93,7 @@ class Job:
             progress.td_error = course.live.learn(transitions, TURN_SECONDS)
         except ArithmeticError as error:
             self._skip(before, "the values diverged")
-            self._restart(course.version, "the candidate diverged")
+            course.start_from(course.version, "the candidate diverged", same_settings=True)
             course.note("diverged", f"{error}, so learning went back to version {course.version}")
             return
         progress.applied += len(transitions)
@@ -102,23 +102,12 @@ class Job:
         if time.time() - progress.saved_time > SAVE_SECONDS:
             course.save_served("periodic")
 
-    def _restart(self, version: int, why: str) -> None:
-        """From that version's values, under the settings that are in force now."""
-        course = self.course
-        learning, began = course.live.policy.description.learning, course.progress.exploring_from
-        course.start_from(version, why)
-        course.live = course.live_from(with_learning(course.live.policy, learning), replaces=True)
-        course.progress.exploring_from = began
-
     def _skip(self, after: int, reason: str) -> None:
         progress, revision = self.course.progress, self.course.revision
         progress.skipped[reason] = progress.skipped.get(reason, 0) + revision - after
         last = progress.last_skip
-        progress.last_skip = (
-            last[0] if last and last[1:] == (after, reason) else after,
-            revision,
-            reason,
-        )
+        first = last[0] if last and last[1:] == (after, reason) else after
+        progress.last_skip = (first, revision, reason)
 
     def _count_returns(self, returns: list[float]) -> None:
         if not returns:

@@ -43,10 +43,9 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
                     raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
                 entries = log.read(connection, course.policy, after, until=position - 1)
             yield from _relearn(live, entries, banned)
-            for sent in (
-                one for entry in entries if isinstance(entry.content, list) for one in entry.content
-            ):
-                senders[sent.sender] += len(sent.transitions)
+            for entry in entries:
+                for sent in entry.messages():
+                    senders[sent.sender] += len(sent.transitions)
             after = entries[-1].position
         if not (left_out := senders[command.sender]):
             heard = [name for name in senders if name]
@@ -59,10 +58,8 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
         course.revision = position
         course.note("refused", f"nothing was rebuilt: {error}")
         return
-    course.revision, why = (
-        position,
-        f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}",
-    )
+    course.revision = position
+    why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
     course.keep_what_was_learned()
     course.start_from(course.save(live.policy, "rebuilt"), why)
     course.note("rebuilt", f"version {course.version} is served: {why}")

@@ -54,12 +54,9 @@ class Watch:
             lag = catalogue.get(connection, course.policy).head - course.revision
         with np.errstate(all="ignore"):
             top = float(np.max(values.q_values([step.state for step in sample]), axis=1).mean())
-        rate, played = (
-            self._transitions / max(now - self._since, 1),
-            fmean(course.progress.recent_returns[-_EPISODES:])
-            if self._ended and course.progress.recent_returns
-            else None,
-        )
+        rate = self._transitions / max(now - self._since, 1)
+        latest = course.progress.recent_returns[-_EPISODES:]
+        played = fmean(latest) if self._ended and latest else None
         point = Point(now, rate, lag, course.epsilon(), played, course.progress.td_error, top)
         activity.points = [*activity.points, point][-POINTS:]
         self._since, self._transitions, self._ended = now, 0, False

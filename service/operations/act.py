@@ -38,11 +38,8 @@ def choice(
     names, version = record.description.actions.names, record.version
     if episode := query.get("episode"):
         trial, name = record.progress.trial, str(scoped(call.sender, episode))
-        if (
-            worker.sides.is_challenger(record.id, name, trial, begins)
-            and trial
-            and served.challenger
-        ):
+        challenges = worker.sides.is_challenger(record.id, name, trial, begins)
+        if challenges and trial and served.challenger:
             values, version = served.challenger.values, trial.version
     if "state" not in query:
         many = yield from _choices(worker, served, values, query, epsilon)

@@ -35,10 +35,8 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
 
 
 def _lines(record: Record, entry: Entry) -> Iterator[dict[str, Any]]:
-    if not isinstance(entry.content, list):
-        return
-    position = entry.position - sum(len(message.transitions) for message in entry.content)
-    for message in entry.content:
+    position = entry.position - sum(len(message.transitions) for message in entry.messages())
+    for message in entry.messages():
         about: dict[str, Any] = {"time": entry.time}
         if message.sender:
             about["sender"] = message.sender

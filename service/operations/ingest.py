@@ -4,12 +4,12 @@ from concurrent.futures import Future
 from itertools import groupby
 from typing import Any
 
-from ...models.errors import shown
+from ...models.errors import Invalid, shown
 from ..api.calls import Call
 from ..api.messages import Identified
 from ..api.replies import Problem, Reply, no_policy
 from ..serving.policies import WAIT_SECONDS, Served
-from ..serving.waiting import Wait, Waits
+from ..serving.waiting import Wait, Waits, refused
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.database import LOCK_SECONDS, Unavailable
@@ -18,12 +18,10 @@ from ..store.log import Behind, Gone, Submission
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     identified, batch_id = served.messages.transitions(message)
-    worker.gate.spend(call.grant, len(identified) or 1)
-    if served.room:
-        served.room.admit([step for step, _ in identified])
     submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
-    pending = worker.appender.submit(served.record.id, submission)
-    revision = yield from stored(worker, served, submission, pending)
+    revision = yield from stored(
+        worker, served, submission, submit(worker, served, call, submission)
+    )
     body = {"accepted": submission.accepted, "duplicates": submission.duplicates}
     outcome = yield from applied(worker, served, revision, call.wait or "applied")
     return Reply(body | outcome, 202 if "reason" in outcome else 200)
@@ -43,6 +41,17 @@ def as_messages(
     return messages
 
 
+def submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
+    """Queues it for the log, if the sender's rate and the table's size allow. Never raises."""
+    try:
+        worker.gate.spend(call.grant, submission.size() or 1)
+        if served.room:
+            served.room.admit(submission.transitions())
+    except (Problem, Invalid) as refusal:
+        return refused(refusal)
+    return worker.appender.submit(served.record.id, submission)
+
+
 def stored(
     worker: Worker,
     served: Served,
@@ -55,7 +64,7 @@ def stored(
         return (yield from _committed(worker, served, submission, pending, seconds))
     except Problem:
         if served.room:
-            served.room.release([step for one in submission.messages for step in one.transitions])
+            served.room.release(submission.transitions())
         raise
 
 

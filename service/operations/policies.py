@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ...models.policy import Policy, is_frozen, kind_of, same_spaces, spaces_text
+from ...models.policy import Policy, is_frozen, kind_of, read_note, same_spaces, spaces_text
 from ...models.spaces import Numbers
 from ..api import limits
 from ..api.blank import blank_policy
@@ -100,7 +100,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
             progress.applied,
         ),
         "frozen": is_frozen(description),
-        "read_as": (description.training or {}).get("read_as"),
+        "read_as": read_note(description),
         "events": msgspec.to_builtins(progress.events),
         "live": {
             "episodes": progress.episodes,

@@ -1,6 +1,5 @@
 """A game's whole loop in one call: report what happened, and get the next action."""
 
-from concurrent.futures import Future
 from typing import Any
 
 from ...models.errors import Invalid
@@ -12,7 +11,7 @@ from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
 from .act import choice
-from .ingest import applied, stored
+from .ingest import applied, stored, submit
 
 # A game is waiting for its action, so a step gives up on the store early.
 _PATIENCE_SECONDS = 1.0
@@ -37,7 +36,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
         transition.next_action = int(body["action"])
     # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
-    pending = _submit(worker, served, call, submission)
+    pending = submit(worker, served, call, submission)
     failure: Exception | None = None
     try:
         if goes_on and "action" not in body:
@@ -56,15 +55,3 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     if call.wait == "applied":
         body |= yield from applied(worker, served, revision, call.wait)
     return Reply(body, 202 if "reason" in body else 200)
-
-
-def _submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
-    try:
-        worker.gate.spend(call.grant, 1)
-        if served.room:
-            served.room.admit(submission.messages[0].transitions)
-    except (Problem, Invalid) as refusal:
-        refused: Future[int] = Future()
-        refused.set_exception(refusal)
-        return refused
-    return worker.appender.submit(served.record.id, submission)

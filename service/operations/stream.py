@@ -105,7 +105,7 @@ class Stream:
                 if not line or line.isspace():
                     continue
                 identified, line_id = read.transitions(read_json(line))
-                if room:
+                if room:  # line by line, so that a full table rejects only those that are new
                     room.admit([step for step, _ in identified])
             except (Invalid, Problem) as error:
                 failures.append((number, error.with_traceback(None)))
@@ -124,7 +124,7 @@ class Stream:
         """Where a post would be turned away for going too fast, a stream waits."""
         while True:
             try:
-                self._worker.gate.spend(self._call.grant, submission.transitions())
+                self._worker.gate.spend(self._call.grant, submission.size())
                 pending = self._worker.appender.submit(self._served.record.id, submission)
                 return (yield from stored(self._worker, self._served, submission, pending))
             except Problem as problem:

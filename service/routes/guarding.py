@@ -8,7 +8,7 @@ from flask import Blueprint, Response, current_app, g, request
 
 from ..api.access import ADMIN
 from ..api.replies import Reply
-from ..operations import OPERATIONS
+from ..operations.dispatch import OPERATIONS
 from . import exchange
 
 View = TypeVar("View", bound=Callable[..., Any])

@@ -8,7 +8,8 @@ from ...models.errors import Invalid
 from ..api import tensors
 from ..api.access import ACT
 from ..api.replies import Problem, Reply
-from ..operations import act, find
+from ..operations import act
+from ..operations.lookup import find
 from ..serving.policies import Served
 from ..serving.waiting import run
 from . import exchange

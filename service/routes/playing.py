@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request, stream_with_context
 from ..api import documents, schemas
 from ..api.access import ACT, LEARN
 from ..api.replies import NDJSON, Problem
-from ..operations import answer
+from ..operations.dispatch import answer
 from ..operations.history import export_log
 from ..operations.stream import Stream, open_stream, summary
 from ..serving.waiting import run

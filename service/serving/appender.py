@@ -10,6 +10,7 @@ from ..store import log
 from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
+from .waiting import refused
 
 _WORTH_A_COMMIT = 20
 _PAUSE_SECONDS = 0.002
@@ -36,10 +37,8 @@ class Appender:
         """Queues in call order. After `write`, the future gives a log position that includes it."""
         with self._lock:
             if self._queued > limits.QUEUED:
-                refused: Future[int] = Future()
-                refused.set_exception(log.Behind())
-                return refused
-            self._queued += submission.transitions()
+                return refused(log.Behind())
+            self._queued += submission.size()
             group = self._groups.get(policy)
             if group is None:
                 group = self._groups[policy] = _Group()

@@ -47,9 +47,8 @@ class Counters:
         """For each route: counts by status, counts by bucket, and seconds in all."""
         files = self._folder.glob("*.counts") if self._folder else ()
         parts = [np.fromfile(file) for file in files] or [np.asarray(self._cells)]
-        rows = np.sum([part for part in parts if len(part) == len(self._cells)], axis=0).reshape(
-            -1, _WIDTH
-        )
+        whole = [part for part in parts if len(part) == len(self._cells)]
+        rows = np.sum(whole, axis=0).reshape(-1, _WIDTH)
         return {
             route: (row[:_FIRST_BUCKET], row[_FIRST_BUCKET:-1], row[-1])
             for route, row in zip(ROUTES, rows, strict=True)

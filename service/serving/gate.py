@@ -21,9 +21,8 @@ _MOST_SENDERS = 100_000
 class Gate:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._supplied = [Key(SUPPLIED_KEY, digest_of(settings.admin_key), ADMIN)] * bool(
-            settings.admin_key
-        )
+        secret = settings.admin_key
+        self._supplied = [Key(SUPPLIED_KEY, digest_of(secret), ADMIN)] if secret else []
         self._stored: list[keys.StoredKey] | None = None
         self.keyring = Keyring(self._supplied)
         # For each sender: the time until which it has used up its rate.

@@ -21,6 +21,7 @@ from ..store.database import Store, Unavailable
 from ..store.signals import AWAITED, KEYS, PUBLISHED, promise_slot
 from .gate import Gate
 from .room import Room
+from .waiters import Waiters
 from .waiting import Wait, Waits
 
 logger = logging.getLogger(__name__)
@@ -43,14 +44,6 @@ class Served:
     challenger: Policy | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Waiter:
-    record: Record
-    revision: int
-    deadline: float
-    future: Future[None]
-
-
 class Policies:
     def __init__(self, store: Store, settings: Settings, gate: Gate) -> None:
         self._store, self._settings, self._gate = store, settings, gate
@@ -66,7 +59,7 @@ class Policies:
         self._loading = False
         self._lock = threading.Lock()
         self._asked: Future[None] | None = None
-        self._waiters: list[_Waiter] = []
+        self._waiters = Waiters()
         self._wake = threading.Event()
         self._closed = False
         self._refresh()
@@ -101,13 +94,11 @@ class Policies:
         """The policy once its values include `revision`, or None if that takes too long."""
         record = served.record
         if record.revision < revision:
-            waiter = _Waiter(record, revision, time.monotonic() + WAIT_SECONDS, Future())
-            with self._lock:
-                self._waiters.append(waiter)
+            reached = self._waiters.add(record, revision, WAIT_SECONDS)
             self._store.signals.send(AWAITED)
             self._wake.set()
             try:
-                yield Wait(waiter.future, WAIT_SECONDS)
+                yield Wait(reached, WAIT_SECONDS)
             except TimeoutError:
                 return None
         newer = self._by_name.get(record.name)
@@ -138,7 +129,11 @@ class Policies:
                 self._try_refresh()
             if asked:
                 asked.set_result(None)
-            self._release_waiters()
+            self._waiters.release(self._record_of)
+
+    def _record_of(self, name: str) -> Record | None:
+        served = self._by_name.get(name)
+        return served.record if served else None
 
     def _poll_is_due(self) -> bool:
         eager = self._reachable and self._waiters
@@ -186,20 +181,6 @@ class Policies:
                     by_name[served.record.name] = served
         self._by_name, self.heads = by_name, {row.id: row.head for row in rows}
         self._seen = tokens
-
-    def _release_waiters(self) -> None:
-        with self._lock:
-            waiters, self._waiters = self._waiters, []
-        unserved = []
-        for waiter in waiters:
-            served = self._by_name.get(waiter.record.name)
-            gone = served is None or served.record.id != waiter.record.id
-            if gone or (served and served.record.revision >= waiter.revision):
-                waiter.future.set_result(None)
-            elif waiter.deadline > time.monotonic():
-                unserved.append(waiter)
-        with self._lock:
-            self._waiters += unserved
 
     def _load(self, connection: Connection, record: Record, before: Served | None) -> Served:
         challenger = _challenger(connection, record, before)

@@ -61,6 +61,13 @@ def run(operation: Waits[T]) -> T:
         return outcome
 
 
+def refused(error: Exception) -> Future[Any]:
+    """A future that has failed already."""
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future
+
+
 def pause(seconds: float) -> Waits[None]:
     try:
         yield Wait(Future(), seconds)

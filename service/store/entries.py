@@ -65,10 +65,14 @@ class Entry(msgspec.Struct, frozen=True):
     time: float
     content: list[Message] | Command
 
+    def messages(self) -> list[Message]:
+        """A command has none."""
+        return self.content if isinstance(self.content, list) else []
+
     def transitions(self, without: Container[str] = ()) -> list[Transition]:
         """For learning: each sender's episodes are named apart from the others'."""
         found: list[Transition] = []
-        for sent in self.content if isinstance(self.content, list) else ():
+        for sent in self.messages():
             if sent.sender not in without:
                 found += sent.transitions
                 for step in sent.transitions if sent.sender else ():

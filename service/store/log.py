@@ -7,6 +7,7 @@ from itertools import chain
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from ...models.transitions import Transition
 from . import entries, versions
 from .entries import Command, Entry, Message, Serve, Try
 from .schema import log, message_ids, policies
@@ -69,7 +70,10 @@ class Submission:
     # Which messages reuse an id for other content.
     conflicts: Sequence[int] = ()
 
-    def transitions(self) -> int:
+    def transitions(self) -> list[Transition]:
+        return [step for message in self.messages for step in message.transitions]
+
+    def size(self) -> int:
         return sum([len(message.transitions) for message in self.messages])
 
 

@@ -1,8 +1,10 @@
 """Reading the tables and networks that other programs wrote."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ...errors import Invalid
+from ...hyperparameters import Settings, changed
 
 
 @dataclass(frozen=True)
@@ -31,5 +33,9 @@ def pickle_refusal() -> Invalid:
     )
 
 
-def gamma_note(gamma: float | None) -> str:
-    return "it gives no γ, so it learns on with 0.99" if gamma is None else f"γ = {gamma:g}"
+def with_gamma(defaults: Settings, in_file: Any, reading: Reading) -> tuple[Settings, str]:
+    """The settings with the user's γ, or else the file's, and what to tell the user of it."""
+    gamma = in_file if reading.gamma is None else reading.gamma
+    if gamma is None:
+        return defaults, "it gives no γ, so it learns on with 0.99"
+    return changed(defaults, {"gamma": gamma}), f"γ = {gamma:g}"

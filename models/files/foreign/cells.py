@@ -8,13 +8,14 @@ import numpy as np
 
 from ... import limits
 from ...errors import Invalid, shown
-from ...hyperparameters import TableLearning, changed
+from ...hyperparameters import TableLearning
 from ...live import live_settings
 from ...policy import Policy, TableDescription, table_policy
 from ...spaces import Actions
 from ...states import state_key
+from ..checks import check_table_size
 from ..delimited import cell_number
-from . import Reading, gamma_note
+from . import Reading, with_gamma
 
 # A state with its values: a list by position, or a mapping by action.
 Row = tuple[Any, Any]
@@ -52,8 +53,7 @@ def table_from(
     if not given:
         raise Invalid("there are no states in it")
     actions, columns = _actions(given, names)
-    if len(given) * actions.count > limits.TABLE_VALUES:
-        raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
+    check_table_size(len(given) * actions.count)
     rows: dict[str, list[float]] = {}
     for state, values in given:
         row = _row(state, values, actions.count, columns)
@@ -69,9 +69,8 @@ def table_from(
         floor = low - 10 * max(high - low, abs(low), 1)
         rows = {key: [max(value, floor) for value in row] for key, row in rows.items()}
         layout += f"; {missing:,} missing values count as worse than all others"
-    gamma = gamma if reading.gamma is None else reading.gamma
-    learning = changed(TableLearning(), {} if gamma is None else {"gamma": gamma})
-    note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {gamma_note(gamma)}"
+    learning, gamma_note = with_gamma(TableLearning(), gamma, reading)
+    note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {gamma_note}"
     live = live_settings(learning, max(high, -low, 1))
     return table_policy(
         TableDescription(actions=actions, learning=live, training={"read_as": note}), rows

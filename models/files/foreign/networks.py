@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import Invalid
-from ...hyperparameters import NetworkLearning, changed
+from ...hyperparameters import NetworkLearning
 from ...layers import Arrays, Convolution, Layer, Linear, Relu, Scale, Tanh
 from ...layouts import OneOf
 from ...live import live_settings
@@ -16,7 +16,7 @@ from ...network import Network
 from ...policy import NetworkDescription, Policy
 from ...spaces import Actions, Numbers
 from ..checks import checked
-from . import Reading, gamma_note
+from . import Reading, with_gamma
 
 ACTIVATIONS: dict[str, Layer] = {"relu": Relu(), "tanh": Tanh()}
 # A layer, with its arrays.
@@ -61,11 +61,10 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
         q_values = network.forward(np.zeros((1, network.states.size)))
     except ValueError:
         raise Invalid("its layers do not fit each other, or its states") from None
-    gamma = gamma if reading.gamma is None else reading.gamma
-    learning = changed(NetworkLearning(), {} if gamma is None else {"gamma": gamma})
+    learning, gamma_note = with_gamma(NetworkLearning(), gamma, reading)
     actions = Actions.of(q_values.shape[1])
     note = f"states of shape {list(network.states.shape)} and {actions.count} actions; "
-    note += f"{layout}; {gamma_note(gamma)}"
+    note += f"{layout}; {gamma_note}"
     description = NetworkDescription(
         actions=actions,
         states=network.states,
@@ -92,12 +91,10 @@ def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Pol
         about = json.loads(data)
         states = _observations(about["observation_space"])
         activation = str(about["policy_kwargs"].get("activation_fn", "ReLU"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise (
-            error
-            if isinstance(error, Invalid)
-            else Invalid("its `data` is not Stable-Baselines3's")
-        ) from None
+    except Invalid:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Invalid("its `data` is not Stable-Baselines3's") from None
     head, features = (_under(weights, f"q_net.{part}.") for part in ("q_net", "features_extractor"))
     if not head:
         raise Invalid("it is not a DQN, and qloop serves only Q-values")

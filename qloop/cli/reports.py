@@ -1,0 +1,36 @@
+"""What several commands tell the user, in the same words."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..models.files.foreign import Reading
+    from ..models.policy import Evaluation, Policy
+
+
+def read_policy(file: Path, reading: "Reading | None" = None) -> "Policy":
+    """Says how a file that qloop did not write was understood."""
+    from ..models.files import load_policy
+    from ..models.policy import read_note
+
+    policy = load_policy(file, reading)
+    if note := read_note(policy.description):
+        click.echo(f"Read {file}: {note}.", err=True)
+    return policy
+
+
+def returns_text(evaluation: "Evaluation") -> str:
+    return (
+        f"mean return {evaluation.mean_return:.4g} (standard deviation "
+        f"{evaluation.std_return:.3g}) over {evaluation.episodes:,} episodes"
+    )
+
+
+def echo_returns(evaluation: "Evaluation", as_json: bool, **more: Any) -> None:
+    import msgspec
+
+    figures = msgspec.structs.asdict(evaluation) | more
+    click.echo(json.dumps(figures) if as_json else returns_text(evaluation))

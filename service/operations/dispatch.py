@@ -1,0 +1,74 @@
+"""From a game's request to the operation that answers it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from ...models.errors import Invalid, shown, unknown_name
+from ..api.access import ACT, LEARN
+from ..api.bodies import read_json
+from ..api.calls import Call, Head
+from ..api.replies import Problem, Reply
+from ..serving.policies import Served
+from ..serving.waiting import Waits
+from ..serving.worker import Worker
+from . import act, ingest, step
+from .lookup import find
+
+Operation = Callable[[Worker, Served, Call, Any], Waits[Reply]]
+
+# With the role that each needs, by its route's last part, which is also its `op` on a WebSocket.
+OPERATIONS: dict[str, tuple[Operation, int]] = {
+    "act": (act.act, ACT),
+    "q": (act.q, ACT),
+    "step": (step.step, LEARN),
+    "transitions": (ingest.transitions, LEARN),
+}
+
+
+def answer(worker: Worker, name: str, call: Call, body: bytes) -> Waits[Reply]:
+    """Like the operation that it returns, this may itself raise for a bad request."""
+    operation, role = OPERATIONS[name]
+    worker.gate.keyring.check(call.grant, role, call.policy)
+    if served := worker.policies.at_hand(call.policy):
+        return operation(worker, served, call, read_json(body))
+    return _after_finding(worker, operation, call, body)
+
+
+def _after_finding(worker: Worker, operation: Operation, call: Call, body: bytes) -> Waits[Reply]:
+    return (yield from operation(worker, (yield from find(worker, call)), call, read_json(body)))
+
+
+def answer_message(worker: Worker, served: Served, call: Call, body: bytes) -> Waits[Reply]:
+    """For a message that names its own operation, as those on a WebSocket do."""
+    message = read_json(body)
+    if type(message) is not dict:
+        raise Invalid(f"expected a JSON object with an op, got {shown(message)}")
+    name = message.pop("op", None)
+    if type(name) is not str or name not in OPERATIONS:
+        raise Invalid(unknown_name("op", name if type(name) is str else "", OPERATIONS), "op")
+    operation, role = OPERATIONS[name]
+    worker.gate.keyring.check(call.grant, role, call.policy)
+    return operation(worker, served, call, message)
+
+
+def admit_socket(worker: Worker, policy: str, head: Head) -> Waits[bool]:
+    """Whether the client is known already. A browser can bring its key only in a first message."""
+    if worker.gate.keyring.by_digest and not head.secret():
+        return False
+    yield from find(worker, worker.gate.call(policy, head))
+    return True
+
+
+def introduction(first: bytes) -> tuple[str | None, bytes | None]:
+    """The key in a WebSocket's first message, and the rest of it if that asks for anything."""
+    try:
+        message = read_json(first)
+    except Problem:
+        return None, first
+    if type(message) is not dict or "key" not in message:
+        return None, first
+    secret = message.pop("key")
+    asks = message.get("op", "auth") != "auth"
+    return secret if type(secret) is str else None, orjson.dumps(message) if asks else None
