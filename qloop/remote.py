@@ -1,6 +1,7 @@
 """Calling a running service, for the commands that do."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,6 +69,10 @@ class Remote:
     def settled(self, reply: Any) -> Any:
         """The policy's description, once the command that gave this reply has been carried out."""
         awaited = reply.get("awaited_revision", 0)
+        if reply["revision"] < awaited:
+            print(
+                "It is logged, and waiting for the learner. Ctrl-C leaves it so.", file=sys.stderr
+            )
         while reply["revision"] < awaited:
             time.sleep(0.2)
             reply = self.call("GET")

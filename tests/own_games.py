@@ -49,6 +49,30 @@ FORMS = {
         lambda side, r: np.float32([side + r.random() / 9]),
     ),
     "picture": (spaces.Box(0, 255, (8, 8, 3), np.uint8), picture),
+    "board": (spaces.Box(0, 9, (3, 5, 5), np.uint8), lambda side, _: np.full((3, 5, 5), side)),
 }
 
+
+class Clock(gymnasium.Env):
+    """Counts its steps in one array, allows no action at the third, and speaks as it closes."""
+
+    observation_space, action_space = spaces.Box(0, 3, (1,)), spaces.Discrete(2)
+    shape = 5
+
+    def __init__(self, says=""):
+        self.says = says
+
+    def reset(self, *, seed=None, options=None):
+        self.time = np.zeros(1, np.float32)
+        return self.time, {}
+
+    def step(self, action):
+        self.time += 1
+        return self.time, 0, False, False, {"action_mask": [self.time[0] < 3] * 2}
+
+    def close(self):
+        print(self.says, end="")
+
+
+gymnasium.register("Clock-v0", Clock, max_episode_steps=3)
 gymnasium.register("Match-v0", Match, max_episode_steps=10, reward_threshold=9.5)

@@ -142,7 +142,8 @@ class Process:
             self.process = subprocess.Popen(
                 [*map(str, command)],
                 cwd=folder,
-                env={**os.environ, **(env or {})},
+                # A killed service cannot remove its temporary folder.
+                env={**os.environ, "TMPDIR": str(folder), **(env or {})},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,

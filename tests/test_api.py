@@ -1,5 +1,6 @@
 """The HTTP contract, from the front and from Flask alone."""
 
+import gzip
 import json
 
 import pytest
@@ -268,3 +269,22 @@ def test_the_api_describes_itself(api):
     assert transition["required"] == ["action", "reward", "state"]
     assert b"swagger" in api.request("GET", "/docs").data
     assert api.request("GET", "/healthz").status == 200
+
+
+def test_a_misspelt_query_parameter_is_refused_and_changes_nothing(api):
+    policy = table_with(api, {0: [1, 2]})
+    upload = table_with(api, {0: [5, 0]}).request("GET", "/export").data
+    for reply, meant in [
+        (policy.post("/versions?trail=true", body=upload), "'trial'"),
+        (policy.request("GET", "/export?verison=1"), "'version'"),
+        (policy.post("/transitions?wiat=stored", STEP), "'wait'"),
+        (policy.post("/act?epsilon=1", {"state": 0}), "'epsilon'"),
+    ]:
+        assert (reply.status, meant in reply.json()["detail"]) == (422, True), reply.data
+    assert policy.ok("/q?_=1700000000", {"state": 0})["q_values"] == [1, 2]
+
+
+def test_a_compressed_body_is_refused_as_such(api):
+    body, headers = gzip.compress(b'{"state": 0}'), {"Content-Encoding": "gzip"}
+    reply = api.create().post("/act", body=body, headers=headers)
+    assert (reply.status, "uncompressed" in reply.json()["detail"]) == (415, True)

@@ -171,3 +171,19 @@ def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
 
     assert not loses("." * 9, True)
     assert not loses("." * 9, False)
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        ('new Client("a", "http://localhost:1")', "localhost:1"),
+        ('await new Client("a").step(1, 0, [true, false])', "[true,false]"),
+        ('await new Client("a").step(1, 0, { done: true })', "done"),
+    ],
+)
+def test_the_javascript_client_refuses_options_that_it_would_ignore(call, named):
+    code = f'import {{ Client }} from "./clients/javascript/qloop.js"; {call}'
+    command = [needs("node"), "--input-type=module", "-e", code]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    error = next(line for line in done.stderr.splitlines() if line.startswith("TypeError"))
+    assert named in error

@@ -9,6 +9,7 @@ import pytest
 import torch
 import tritonclient.http as triton
 from stable_baselines3 import DQN
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
 from qloop.models.designs import Design
@@ -20,12 +21,14 @@ from qloop.models.policy import blank_network_policy
 from qloop.models.spaces import Actions, Numbers
 
 from .commands import run
+from .own_games import Match
 from .policies import network, table_with
 from .services import until
 
 pytestmark = [
     pytest.mark.usefixtures("own_folder"),
     pytest.mark.filterwarnings("ignore:.*torch.jit"),
+    pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning"),
 ]
 STATES = np.random.default_rng(0).normal(size=(50, 4)).astype(np.float32)
 
@@ -53,8 +56,34 @@ class Chooser(Clamped):
         return self.net(x).argmax(1)
 
 
+class ScalesInPlace(Clamped):
+    def forward(self, x):
+        x /= 255.0
+        return self.net(x)
+
+
+class Detached(Clamped):
+    def forward(self, x):
+        return self.net(x.clamp(-20, 20)).detach()
+
+
+class Doubled(Clamped):
+    def forward(self, x):
+        return self.net(x.double()).float()
+
+
+def traced_while_training(layer):
+    module = nn.Sequential(nn.Linear(4, 16), layer, nn.Linear(16, 3))
+    torch.jit.trace(module, torch.ones(2, 4), check_trace=False).save("m.pt")
+
+
+def save_layers(**sizes):
+    layers = nn.ModuleDict({name: nn.Linear(*size) for name, size in sizes.items()})
+    torch.save(layers.state_dict(), "m.pt")
+
+
 def outputs(module, states=STATES):
-    return module(torch.from_numpy(states)).detach().numpy()
+    return module(torch.tensor(states)).detach().numpy()
 
 
 def close(got, expected):
@@ -63,7 +92,13 @@ def close(got, expected):
 
 @pytest.mark.parametrize(
     ("module", "fast"),
-    [(mlp(), True), (mlp(nn.Tanh), True), (mlp(nn.GELU), False), (Clamped(), False)],
+    [
+        (mlp(), True),
+        (mlp(nn.Tanh), True),
+        (mlp(nn.GELU), False),
+        (Clamped(), False),
+        (ScalesInPlace(), False),
+    ],
 )
 @pytest.mark.parametrize(
     "export", [torch.jit.script, lambda module: torch.jit.trace(module, torch.ones(1, 4))]
@@ -80,6 +115,7 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
     eyes = nn.Sequential(
         nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.SiLU(), nn.Flatten(), nn.Linear(64, 2)
     ).eval()
+    eyes.to(memory_format=torch.channels_last)
     torch.jit.trace(eyes, torch.ones(1, 2, 6, 6)).save("eyes.pt")
     torch.jit.freeze(torch.jit.script(mlp().eval())).save("frozen.pt")
     service, image = (
@@ -120,12 +156,37 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
             "--field a",
         ),
         (lambda: torch.jit.script(nn.Softsign()).save("m.pt"), "--state-shape"),
+        (lambda: torch.jit.script(mlp().double()).save("m.pt"), "save model.float"),
+        (lambda: traced_while_training(nn.Dropout()), "call model.eval"),
+        (lambda: traced_while_training(nn.BatchNorm1d(16)), "call model.eval"),
+        (lambda: save_layers(fc2=(4, 4), fc1=(4, 4)), "fc2, fc1 may not run in turn"),
+        (lambda: save_layers(q=(4, 4), target=(4, 4)), "q, target may not run in turn"),
     ],
 )
 def test_what_cannot_be_served_is_refused_with_the_reason(save, says):
     save()
     with pytest.raises(Invalid, match=says):
         load_policy(Path("m.pt"))
+
+
+@pytest.mark.parametrize("module", [Detached(), Doubled().double()])
+def test_a_module_that_gradients_cannot_change_is_served_as_frozen(module):
+    torch.jit.script(module).save("m.pt")
+    values = load_policy(Path("m.pt"), Reading(state_shape=(4,))).values
+    assert values.module.frozen
+    close(values.forward(STATES), outputs(module))
+
+
+def test_an_edit_to_one_of_two_equal_arrays_is_noticed():
+    design, random = Design(hidden=(8, 8)), np.random.default_rng(0)
+    policy = blank_network_policy(Numbers((4,)), Actions(3), NetworkLearning(), random, design)
+    policy.values.arrays["4.bias"] = policy.values.arrays["1.bias"]
+    save_policy(policy, Path("a.pt"))
+    extra = {"qloop.json": ""}
+    module = torch.jit.load("a.pt", _extra_files=extra)
+    module.state_dict()["layers.4.bias"][0] += 1
+    torch.jit.save(module, "a.pt", extra)
+    close(load_policy(Path("a.pt")).values.forward(STATES), outputs(module))
 
 
 def test_a_state_dict_is_read_alone_or_from_a_checkpoint():
@@ -166,7 +227,11 @@ def test_a_stable_baselines_dqn_acts_the_same_and_then_learns(serve):
 
 @pytest.mark.parametrize(
     ("kind", "env", "options"),
-    [("MlpPolicy", "FrozenLake-v1", {"activation_fn": nn.Tanh}), ("CnnPolicy", None, {})],
+    [
+        ("MlpPolicy", "FrozenLake-v1", {"activation_fn": nn.Tanh}),
+        ("CnnPolicy", None, {}),
+        ("MlpPolicy", Match("board"), {}),
+    ],
 )
 def test_other_kinds_of_stable_baselines_dqn_give_the_same_values(kind, env, options):
     from stable_baselines3.common.envs import FakeImageEnv
@@ -181,6 +246,18 @@ def test_other_kinds_of_stable_baselines_dqn_give_the_same_values(kind, env, opt
     policy, state = load_policy(Path("sb3.zip")), model.observation_space.sample()
     expected = model.q_net(model.policy.obs_to_tensor(state)[0]).detach().numpy()
     close(policy.values.q_values([policy.description.states.read(state)]), expected)
+
+
+class Squashing(FlattenExtractor):
+    def forward(self, observations):
+        return observations.tanh()
+
+
+def test_a_stable_baselines_dqn_with_its_own_extractor_is_refused():
+    options = {"features_extractor_class": Squashing}
+    DQN("MlpPolicy", "CartPole-v1", buffer_size=1, policy_kwargs=options).save("sb3")
+    with pytest.raises(Invalid, match="feature extractor is Squashing"):
+        load_policy(Path("sb3.zip"))
 
 
 @pytest.mark.parametrize("states", [Numbers((4,)), Numbers((2, 14, 14, 3), "uint8", frames=2)])

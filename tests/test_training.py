@@ -6,13 +6,16 @@ import signal
 import tomllib
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.tables import shortfall
 from qloop.models.files import load_policy
+from qloop.training.environments import Environment, Game
 from qloop.training.selection import Selection
+from qloop.training.spaces import actions_of
 
 from .commands import run
 from .services import QLOOP, Process, qloop, until
@@ -237,3 +240,41 @@ def test_plot_draws_runs_and_grids():
     picture = Path("both.svg").read_text()
     for label in ("one: best action", "two: best action", "→", "ε", "loss", "max Q"):
         assert label in picture
+
+
+def test_training_again_keeps_each_file_that_it_replaces():
+    written = []
+    for seed in range(3):
+        run("train", "GridWorld-v0", "--out", "a.json", "--steps", 500, "--seed", seed)
+        written.append(Path("a.json").read_bytes())
+    kept = [Path(f"a.run/replaced-{number}.json").read_bytes() for number in (1, 2)]
+    assert (kept, len(set(written))) == (written[:2], 3)
+
+
+def test_a_table_and_a_network_of_one_name_each_keep_their_own_run():
+    run("train", "GridWorld-v0", "--out", "a.json", "--steps", 512)
+    run("train", "GridWorld-v0", "--out", "a.pt", "--steps", 256)
+    train("GridWorld-v0", "a.json", "--steps", 768, "--resume")
+    assert [metrics(name)[-1]["steps"] for name in ("a", "a.pt")] == ["768", "256"]
+
+
+def test_stacked_frames_differ_when_the_environment_reuses_its_array():
+    game = Game(Environment("own_games:Clock-v0", frames=3).make(), np.ravel)
+    game.reset()
+    game.step(0)
+    game.step(0)
+    assert game.state.tolist() == [0, 1, 2]
+
+
+def test_an_episode_may_be_cut_with_no_legal_action_and_environments_are_closed():
+    options = ["--out", "a.json", "--steps", 100, "--set", "env.says=closed"]
+    done = qloop("train", "own_games:Clock-v0", *options)
+    assert done.stdout.count("closed") > 16
+
+
+def test_a_wrapper_may_narrow_the_actions_and_name_them():
+    env = gymnasium.Wrapper(Environment("GridWorld-v0").make())
+    env.action_space = gymnasium.spaces.Discrete(2)
+    assert actions_of(env).written() == 2
+    env.action_names = ["north", "south"]
+    assert actions_of(env).written() == ["north", "south"]

@@ -239,11 +239,16 @@ def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
     assert policy.describe()["skipped"] == {"learning from it failed": 1}
 
 
-def test_the_command_line_exports_and_rolls_back(front, tmp_path):
+def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     policy, url = table_with(front, {0: [1, 2]}), ["--url", front.url]
     qloop("export", policy.name, tmp_path / "t.csv", *url)
     assert (tmp_path / "t.csv").read_text().split() == ["state,0,1", "0,1.0,2.0"]
     assert "version 1 is served" in qloop("rollback", policy.name, "--version", 1, *url).stdout
     assert policy.q(0) == [0, 0]
+    rows = [row.split() for row in qloop("versions", policy.name, *url).stdout.splitlines()[1:]]
+    assert [(*row[:2], "served" in row) for row in rows] == [
+        ("1", "blank", True),
+        ("2", "learned", False),
+    ]
     typo = qloop("push", tmp_path / "t.csv", "--name", "no-such", "--trial", *url, check=False)
     assert "there is no policy named 'no-such'" in typo.stderr

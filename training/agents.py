@@ -39,8 +39,7 @@ class TableAgent:
     def learn(self, transitions: Sequence[Transition]) -> float:
         """Returns the loss: for a table, the mean size of the errors."""
         run = self._plan.run
-        if transitions and transitions[0].next_mask is not None:
-            self._masks.update({t.next_state: t.next_mask for t in transitions if t.next_mask})
+        self._masks.update({t.next_state: t.next_mask for t in transitions if t.next_mask})
         error = self._learner.learn(transitions)
         if run.replay and transitions:
             self._recent += transitions

@@ -1,15 +1,22 @@
 """Making gymnasium environments, and playing one."""
 
+import atexit
 import sys
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import FrameStackObservation, OrderEnforcing, TimeLimit
+from gymnasium.wrappers import (
+    FrameStackObservation,
+    OrderEnforcing,
+    TimeLimit,
+    TransformObservation,
+)
 
 from ..models.errors import Invalid
 from ..models.spaces import Mask
@@ -46,7 +53,12 @@ class Environment:
             env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
         if env.spec is None or env.spec.max_episode_steps is None:
             env = TimeLimit(env, DEFAULT_STEP_LIMIT)
-        return FrameStackObservation(env, self.frames) if self.frames > 1 else env
+        atexit.register(env.close)
+        if self.frames == 1:
+            return env
+        # The stack keeps what it is given, and some environments draw into one array.
+        copying: Env = TransformObservation(env, deepcopy, env.observation_space)
+        return FrameStackObservation(copying, self.frames)
 
 
 def environment_for(
@@ -84,14 +96,18 @@ class Game:
         """Returns the reward, and whether the episode was terminated or truncated."""
         observation, reward, terminated, truncated, info = self._step(action + self._first_action)
         self.state = self._read(observation)
-        self.mask = _mask(info["action_mask"], terminated) if "action_mask" in info else None
+        self.mask = None
+        if "action_mask" in info:
+            self.mask = _mask(info["action_mask"], terminated or truncated)
         reward = float(reward)
         self.score += reward
         return reward, bool(terminated), bool(truncated)
 
 
-def _mask(flags: Any, over: bool) -> Mask:
+def _mask(flags: Any, over: bool) -> Mask | None:
     mask: Mask = flags.tolist() if type(flags) is np.ndarray else list(flags)
-    if not (over or any(mask)):
+    if any(mask):
+        return mask
+    if not over:
         raise Invalid("the environment's action_mask allows nothing, yet the episode goes on")
-    return mask
+    return None

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,9 +55,21 @@ def read_config(path: Path) -> dict[str, Any]:
         raise Invalid(f"cannot be read as TOML in UTF-8: {error}", str(path)) from None
 
 
+def _folder_for(policy_file: Path) -> Path:
+    """NAME.run, unless that holds a run of the other kind: then NAME.json.run or NAME.pt.run."""
+    usual, apart = policy_file.with_suffix(".run"), Path(f"{policy_file}.run")
+    if apart.exists():
+        return apart
+    if not (settings := usual / "settings.toml").exists():
+        return usual
+    holds_table = "alpha" in read_config(settings)
+    return usual if holds_table == (policy_file.suffix.lower() == ".json") else apart
+
+
 class RunFolder:
     def __init__(self, policy_file: Path) -> None:
-        self.path = policy_file.with_suffix(".run")
+        self._policy_file = policy_file
+        self.path = _folder_for(policy_file)
         self.settings = self.path / "settings.toml"
         self.metrics = self.path / "metrics.csv"
         self._paused = self.path / "resume.bin"
@@ -71,6 +84,15 @@ class RunFolder:
             if not file.tell():
                 writer.writerow(Measurement._fields)
             yield lambda row: writer.writerow(f"{x:.6g}" if type(x) is float else x for x in row)
+
+    def keep_replaced(self) -> Path | None:
+        """Copies the policy file, if there is one, to a name here that is not yet taken."""
+        if not self._policy_file.exists():
+            return None
+        names = (self.path / f"replaced-{number}{self._policy_file.suffix}" for number in count(1))
+        kept = next(name for name in names if not name.exists())
+        write_atomically(kept, self._policy_file.read_bytes())
+        return kept
 
     def save_paused(self, paused: Paused | None) -> None:
         if paused is None:

@@ -15,7 +15,7 @@ from .environments import Env, Environment, Game
 # Bounds past this mean "unbounded", as CartPole's velocities are.
 _REAL_BOUND = 1e6
 # gymnasium gives these only in its documentation.
-_KNOWN_NAMES = {
+_KNOWN_NAMES: dict[str, tuple[str, ...]] = {
     "CliffWalkingEnv": ("up", "right", "down", "left"),
     "FrozenLakeEnv": ("left", "down", "right", "up"),
 }
@@ -30,8 +30,11 @@ def actions_of(env: Env) -> Actions:
             f"this environment's actions are {kind} ({space}), but Q-learning compares a fixed "
             "list of actions: wrap it so that its action space is Discrete"
         )
-    names = getattr(env.unwrapped, "action_names", _KNOWN_NAMES.get(type(env.unwrapped).__name__))
-    return Actions(int(space.n), None if names is None else tuple(names))
+    names = _KNOWN_NAMES.get(type(env.unwrapped).__name__, ())
+    if env.has_wrapper_attr("action_names"):
+        names = tuple(env.get_wrapper_attr("action_names"))
+    # A wrapper may have changed the actions, and left the names as they were.
+    return Actions(int(space.n), names if len(names) == space.n else None)
 
 
 def check_actions(policy: Actions, environment: Environment) -> None:
@@ -52,7 +55,7 @@ def table_states(env: Env, bins: Sequence[int]) -> StateSpace:
     game: Any = env.unwrapped
     grid = (game.nrow, game.ncol) if hasattr(game, "ncol") else getattr(game, "shape", None)
     cells = getattr(env.observation_space, "n", None)
-    if grid is not None and len(grid) == 2 and grid[0] * grid[1] == cells:
+    if isinstance(grid, tuple) and len(grid) == 2 and grid[0] * grid[1] == cells:
         return Symbols((int(grid[0]), int(grid[1])))
     return Symbols()
 
@@ -75,6 +78,8 @@ def _layout(space: spaces.Space[Any]) -> layouts.Layout:
     if isinstance(space, (spaces.MultiDiscrete, spaces.Tuple)):
         return layouts.Items(tuple(_layout(space[index]) for index in range(len(space))))
     if isinstance(space, spaces.Dict):
+        if not all(isinstance(name, str) for name in space):
+            raise Invalid("a Dict space needs text for its keys, as the states sent in JSON have")
         return layouts.Fields({name: _layout(part) for name, part in space.items()})
     raise Invalid(f"a network needs states of a fixed size, which {space} is not")
 

@@ -19,6 +19,14 @@ const worthRetrying = (status) => [0, 401, 408, 429].includes(status) || status 
 // A copy, since the game may change the value before it is sent.
 const frozen = (value) => (ArrayBuffer.isView(value) ? [...value] : structuredClone(value ?? null));
 
+// A misspelt `terminated` must not pass for false, nor a URL or a mask in the place of options.
+function checked(options, known) {
+  const plain = typeof options === "object" && options !== null && !(Symbol.iterator in options);
+  const stray = plain ? Object.keys(options).find((name) => !known.includes(name)) : options;
+  if (plain && stray === undefined) return options;
+  throw new TypeError(`expected options among { ${known.join(", ")} }, got ${JSON.stringify(stray)}`);
+}
+
 async function within(ms, promise) {
   let timer;
   const late = new Promise((resolve) => (timer = setTimeout(resolve, ms)));
@@ -41,7 +49,8 @@ export class Client {
   #closed = false;
 
   constructor(policy, options = {}) {
-    const { url = "http://127.0.0.1:8000", key, deadline = 1000, fallback = anyLegal } = options;
+    const { url = "http://127.0.0.1:8000", key, deadline = 1000, fallback = anyLegal } =
+      checked(options, ["url", "key", "deadline", "fallback", "queueSize"]);
     Object.assign(this, { key, deadline, fallback });
     this.#url = `${url.replace(/\/$/, "")}/v1/policies/${encodeURIComponent(policy)}`;
     this.#queueSize = options.queueSize ?? 10_000;
@@ -58,7 +67,9 @@ export class Client {
     return this.#choose(query, this.#ask(query));
   }
 
-  async step(reward, state, { mask, terminated = false, truncated = false, played } = {}) {
+  async step(reward, state, options = {}) {
+    const { mask, terminated = false, truncated = false, played } =
+      checked(options, ["mask", "terminated", "truncated", "played"]);
     if (!this.#last) throw new Error("no episode is under way: await begin(), and each step()");
     let last = this.#last;
     this.#last = null;

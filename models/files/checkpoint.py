@@ -10,6 +10,7 @@ import io
 import math
 import zipfile
 import zlib
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -85,10 +86,15 @@ def _own(members: dict[str, bytes]) -> Policy:
     except orjson.JSONDecodeError as error:
         raise Invalid(f"its {_HEADER} is not valid JSON: {error}") from None
     description = description_in(header, NetworkDescription)
-    tensors = {_digest(data): data for name, data in members.items() if name.startswith("data/")}
+    # Equal arrays share a digest, and each must still be there.
+    tensors = defaultdict(list)
+    for name, data in members.items():
+        if name.startswith("data/"):
+            tensors[_digest(data)].append(data)
     arrays = {}
     for name, shape in array_shapes(description.layers).items():
-        data = tensors.get(header.get("arrays", {}).get(name), b"")
+        found = tensors[header.get("arrays", {}).get(name)]
+        data = found.pop() if found else b""
         if len(data) != 4 * math.prod(shape):
             raise _Changed(f"its weights {name!r} were changed after qloop wrote it")
         arrays[name] = np.frombuffer(data, np.float32).reshape(shape)

@@ -122,7 +122,7 @@ class DqnLearner:
 
     def _q(self, module: nn.Module) -> QFunction:
         def q_values(states: Array) -> Array:
-            with torch.inference_mode():
+            with torch.no_grad():
                 values: Array = module(self._tensor(states).float()).cpu().numpy()
             return values
 
@@ -181,7 +181,7 @@ def _flatten(module: nn.Module) -> Tensor:
     """Makes the module's parameters views of one tensor, which one operation can then update."""
     if not list(module.parameters()):  # a frozen module, which is never asked to learn
         return torch.zeros(0)
-    flat = nn.utils.parameters_to_vector(module.parameters()).detach()
+    flat = torch.cat([one.detach().reshape(-1) for one in module.parameters()])
     nn.utils.vector_to_parameters(flat, module.parameters())
     return flat
 

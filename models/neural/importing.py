@@ -13,7 +13,7 @@ import torch
 from ..errors import Invalid
 from ..files.foreign import Reading, ambiguous
 from ..files.foreign.networks import ACTIVATIONS, linear_parts, network_of, policy_from
-from ..layers import Arrays, Module
+from ..layers import Array, Arrays, Module
 from ..local_modules import remember
 from ..network import Network
 from ..policy import Policy
@@ -57,43 +57,61 @@ def _is_weights(saved: Any) -> bool:
 def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) -> Policy:
     module = load_module(content)
     weights = learnable_arrays(module)
-    shape = (
-        reading.state_shape or tuple(hints.get("state_shape", ())) or _state_shape(module, weights)
-    )
-    # Small and large, so that a clamp or a squashing that would go unseen near zero shows.
-    sizes = np.repeat([0.1, 1, 10, 1000], 64)[:, None]
-    probes = (np.random.default_rng(0).normal(size=(len(sizes), math.prod(shape))) * sizes).astype(
-        np.float32
-    )
-    expected = _q_values(module, probes[:: 1 if len(shape) == 1 else 32].reshape(-1, *shape))
+    try:
+        shape = reading.state_shape or tuple(hints.get("state_shape", ()))
+        shape = shape or _state_shape(module, weights)
+        probes = _probes(shape)
+        expected = _q_values(module, probes)
+    except Invalid:
+        for dtype in {one.dtype for one in module.parameters()} - {torch.float32}:
+            raise Invalid(f"its weights are {dtype}: save model.float()") from None
+        raise
+    if not _agree(_q_values(module, probes[:2]), expected[:2], 1e-2):
+        raise Invalid(
+            "its values for a state change from call to call, as those of dropout or batch norm "
+            "do while training: call model.eval() before tracing it"
+        )
     for activation in ACTIVATIONS if len(shape) == 1 else ():
         with suppress(ValueError):
             network = network_of(linear_parts(weights, activation), Numbers(shape))
-            gaps = abs(network.forward(probes) - expected).max(axis=1)
-            if (gaps <= 1e-4 * abs(expected).max(axis=1) + 1e-6).all():
-                return policy_from(
-                    network, "a fully connected TorchScript module", reading, hints.get("gamma")
-                )
-    arrays = {f"module.{name}": array for name, array in weights.items()}
-    frozen = not list(module.parameters())
-    layer = Module(
-        remember(content), shape, {name: array.shape for name, array in arrays.items()}, frozen
-    )
-    network = Network(
-        [layer], {f"0.{name}": array for name, array in arrays.items()}, Numbers(shape)
-    )
-    layout = (
-        "a frozen TorchScript module, which cannot learn"
-        if frozen
-        else "a TorchScript module, run by torch"
-    )
-    return policy_from(network, layout, reading, hints.get("gamma"))
+            if _agree(network.forward(probes), expected, 1e-4):
+                layout = "a fully connected TorchScript module"
+                return policy_from(network, layout, reading, hints.get("gamma"))
+    frozen = not _can_learn(module, probes[:2])
+    shapes = {f"module.{name}": array.shape for name, array in weights.items()}
+    layer = Module(remember(content), shape, shapes, frozen)
+    arrays = {f"0.module.{name}": array for name, array in weights.items()}
+    how = "which is frozen, and cannot learn" if frozen else "run by torch"
+    network = Network([layer], arrays, Numbers(shape))
+    return policy_from(network, f"a TorchScript module, {how}", reading, hints.get("gamma"))
+
+
+def _probes(shape: tuple[int, ...]) -> Array:
+    """Small and large, so that a clamp or a squashing that would go unseen near zero shows."""
+    sizes = np.repeat([0.1, 1, 10, 1000], 64 if len(shape) == 1 else 2)
+    drawn = np.random.default_rng(0).normal(size=(len(sizes), math.prod(shape)))
+    probes: Array = (drawn * sizes[:, None]).astype(np.float32).reshape(-1, *shape)
+    return probes
+
+
+def _agree(q_values: Array, expected: Array, share: float) -> bool:
+    gaps = abs(q_values - expected).max(axis=1)
+    return bool((gaps <= share * abs(expected).max(axis=1) + 1e-6).all())
+
+
+def _can_learn(module: Any, states: Array) -> bool:
+    """Whether it has 32-bit weights that gradients reach."""
+    weights = [one.requires_grad_() for one in module.parameters() if one.dtype == torch.float32]
+    with suppress(*_FAILURES):
+        torch.autograd.grad(module(torch.tensor(states)).sum(), weights, materialize_grads=True)
+        return len(weights) == len(list(module.parameters()))
+    return False
 
 
 def _q_values(module: Any, states: Any) -> Any:
     try:
-        with torch.inference_mode():
-            result = module(torch.from_numpy(states))
+        with torch.no_grad():
+            result = module(torch.tensor(states))  # a copy, which it may overwrite
     except _FAILURES as error:
         cause = str(error).strip().splitlines()[-1]
         raise Invalid(
@@ -106,9 +124,8 @@ def _q_values(module: Any, states: Any) -> Any:
         or result.shape[1] < 2
     ):
         raise Invalid(
-            "it returns actions, or something else that is not a value for each action; "
-            "qloop needs "
-            "the Q-values to mask, explore and learn: export the network without its argmax"
+            "it returns actions, or something else that is not a value for each action; qloop "
+            "needs the Q-values to mask, explore and learn: export the network without its argmax"
         )
     if len(result) != len(states):
         raise Invalid("it takes one state at a time: trace it on a batch")
@@ -143,7 +160,7 @@ def _shapes_to_try(weights: Arrays) -> Iterator[list[tuple[int, ...]]]:
 
 
 def _fits(module: Any, shape: tuple[int, ...]) -> bool:
-    with suppress(*_FAILURES), torch.inference_mode():
+    with suppress(*_FAILURES), torch.no_grad():
         result = module(torch.zeros(2, *shape))
         return not torch.is_tensor(result) or result.dim() == 0 or len(result) == 2
     return False

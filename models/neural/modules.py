@@ -64,7 +64,8 @@ class Foreign(nn.Module):
         self.shape = [-1, *layer.state_shape]
 
     def forward(self, x: Tensor) -> Tensor:
-        q_values: Tensor = self.module(x.reshape(self.shape))
+        # A copy, since the module may overwrite what it is given.
+        q_values: Tensor = self.module(x.reshape(self.shape).clone())
         return q_values
 
 
@@ -77,7 +78,7 @@ def torch_forward(layer: layers.Module, arrays: Mapping[str, layers.Array]) -> l
             if shared.arrays is not arrays:
                 _load(shared.module, arrays)
                 shared.arrays = arrays
-            q_values: layers.Array = shared.module(torch.tensor(x)).numpy()
+            q_values: layers.Array = shared.module(torch.from_numpy(x)).numpy()
         return q_values
 
     return forward

@@ -16,7 +16,7 @@ from ..layers import Arrays
 @contextmanager
 def _quietly() -> Iterator[None]:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=r".*torch\.jit.* deprecated")
+        warnings.filterwarnings("ignore", message=r".*torch\.jit")
         yield
 
 

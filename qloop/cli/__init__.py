@@ -43,6 +43,7 @@ for command in (
     serve.learn,
     play.play,
     convert.convert,
+    versions.versions,
     versions.push,
     versions.export,
     versions.rollback,

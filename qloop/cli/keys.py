@@ -29,11 +29,17 @@ def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
     """Print a new key. It is not stored, and cannot be shown again."""
     from ..service.api.access import ROLES
     from ..service.keys import create_key
+    from ..service.store import catalogue
     from ..service.store.database import Store
 
     if "://" not in store and not Path(store).exists():
         click.echo(f"Making a new store at {Path(store).absolute()}; see --store.", err=True)
-    click.echo(create_key(Store(store), name, ROLES.index(role), policies))
+    opened = Store(store)
+    click.echo(create_key(opened, name, ROLES.index(role), policies))
+    with opened.reading() as connection:
+        for policy in policies:
+            if catalogue.find(connection, policy) is None:
+                click.echo(f"The store has no policy named {policy!r} yet.", err=True)
 
 
 @keys.command("list")

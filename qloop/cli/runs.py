@@ -9,7 +9,7 @@ import click
 from ..models.errors import Invalid
 from ..models.files import load_policy, save_policy
 from ..models.files.logs import read_log
-from ..models.policy import kind_of, spaces_text
+from ..models.policy import Policy, kind_of, spaces_text
 from ..training.logged import description_for, leave_out, transitions_in
 from ..training.loop import Training
 from ..training.offline import learn_from
@@ -23,9 +23,6 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
 
     folder, interrupted, note = RunFolder(out), [], ""
     training = Training(plan, folder.load_paused() if resume else None)
-
-    if out.exists() and not resume:
-        click.echo(f"{out} exists, and will be replaced when the run ends.", err=True)
 
     def interrupt(number: int, _frame: object) -> None:
         interrupted.append(number)
@@ -48,7 +45,7 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
         show(training.steps, "evaluating")
         folder.save_paused(training.paused())
         outcome = training.outcome(hurried=bool(interrupted))
-    save_policy(outcome.policy, out)
+    _save(outcome.policy, out)
 
     if interrupted:
         ending = "Interrupted, with the best policy so far kept (--resume goes on),"
@@ -93,5 +90,11 @@ def offline(
         policy = learn_from(
             transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
         )
-    save_policy(policy, out)
+    _save(policy, out)
     click.echo(f"Wrote {out}.")
+
+
+def _save(policy: Policy, out: Path) -> None:
+    if kept := RunFolder(out).keep_replaced():
+        click.echo(f"The earlier {out} is kept as {kept}.", err=True)
+    save_policy(policy, out)

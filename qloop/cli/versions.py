@@ -1,5 +1,6 @@
-"""The commands that move a served policy's versions: push, export, rollback and rebuild."""
+"""The commands that list and move a served policy's versions."""
 
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -7,6 +8,22 @@ import click
 from ..models.errors import Invalid
 from .options import FILE, url_option
 from .reports import read_policy
+
+
+@click.command()
+@click.argument("policy")
+@url_option
+def versions(policy: str, url: str) -> None:
+    """List a served POLICY's versions, to choose one to roll back to, rebuild from or export."""
+    from ..remote import Remote
+
+    reply = Remote(url, policy).call("GET", "/versions")
+    click.echo(f"Version  {'Origin':9}  {'Saved':19}  {'Episodes':>9}  {'Return':>9}")
+    for one in reply["versions"]:
+        saved = f"{datetime.fromtimestamp(one['time']):%Y-%m-%d %H:%M:%S}"
+        earned = "" if one["mean_return"] is None else f"{one['mean_return']:.4g}"
+        row = f"{one['version']:7}  {one['origin']:9}  {saved}  {one['episodes']:9,}  {earned:>9}"
+        click.echo(f"{row}  served" if one["version"] == reply["version"] else row.rstrip())
 
 
 @click.command()

@@ -1,14 +1,15 @@
 """What a request says apart from its body."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from ...models.errors import Invalid, shown
+from ...models.errors import Invalid, shown, unknown_name
 from .access import Grant
 from .fields import label
-from .replies import NDJSON
+from .replies import NDJSON, Problem
 
+_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
 _STREAM_TYPES = (NDJSON, "application/ndjson", "application/jsonl", "application/x-jsonlines")
 
 
@@ -44,7 +45,14 @@ class Call(msgspec.Struct, frozen=True, gc=False):
     idempotency_key: str | None
 
 
-def read_call(policy: str, head: Head, grant: Grant) -> Call:
+def read_call(policy: str, head: Head, grant: Grant, parameters: Sequence[str] = ()) -> Call:
+    """`parameters` are those that the route's query takes, beside `wait`."""
+    known = ["wait", *parameters]
+    # Other protocols have their own, and browsers' libraries add `_` to defeat caches.
+    for name in head.query.keys() - {"_", *known} if head.path.startswith("/v1/") else ():
+        raise Invalid(unknown_name("query parameter", name, known), name[:100])
+    if (encoding := head.headers.get("content-encoding", "").lower()) in _COMPRESSIONS:
+        raise Problem(415, f"Content-Encoding: {encoding} is not read; send the body uncompressed")
     wait = head.query.get("wait") or None
     if wait not in (None, "stored", "applied"):
         raise Invalid(f"expected stored or applied, got {shown(wait)}", "wait")

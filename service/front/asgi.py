@@ -93,7 +93,9 @@ class Front:
                 if (size := size + len(chunk)) > limit:
                     raise too_large("body", limit)
                 if size > SMALL_BYTES:
-                    connection.call()  # strangers get no more memory than this
+                    self.worker.gate.grant(
+                        connection.head
+                    )  # strangers get no more memory than this
                     self._buffered, counted = self._buffered + size - counted, size
                     if self._buffered > limits.BUFFERED_BYTES:
                         raise Problem(429, "too many large bodies are arriving at once")

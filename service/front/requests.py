@@ -32,5 +32,5 @@ def head_of(
     named = {
         name.decode("latin-1").lower(): value.decode("latin-1").strip() for name, value in headers
     }
-    arguments = dict(parse_qsl(query.decode("latin-1"))) if query else {}
+    arguments = dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True)) if query else {}
     return Head(method, path, arguments, named, client[0] if client else "", version)

@@ -101,7 +101,9 @@ def kept_version(connection: Connection, record: Record, version: int) -> versio
     for about in versions.listed(connection, record.id):
         if about.version == version:
             return about
-    raise Problem(404, f"there is no version {version}; see /versions", field="version")
+    raise Problem(
+        404, f"there is no version {version}; see `qloop versions`, or /versions", field="version"
+    )
 
 
 def _check_rebuild(record: Record, about: versions.About) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from flask import Blueprint, Response, current_app, g, request
 
 from ..api.access import ADMIN
+from ..api.calls import read_call
 from ..api.replies import Reply
 from ..operations.dispatch import OPERATIONS
 from . import exchange
@@ -38,7 +39,8 @@ def admit() -> None:
     role, any_scope = _roles.get(view, (ADMIN, False))
     if role is not None:
         gate, policy = exchange.worker().gate, (request.view_args or {}).get("name")
-        g.call = gate.call(policy or "", exchange.head())
+        head, parameters = exchange.head(), getattr(view, "query_parameters", ())
+        g.call = read_call(policy or "", head, gate.grant(head), parameters)
         gate.keyring.check(g.call.grant, role, "" if any_scope else policy)
 
 

@@ -54,7 +54,10 @@ def documented(
     replies: Mapping[int, type[Schema] | None],
     parameters: Sequence[dict[str, Any]] = (),
 ) -> Callable[[View], View]:
-    """Puts a view in the document. Its docstring gives the summary and the description."""
+    """Puts a view in the document. Its docstring gives the summary and the description.
+
+    A query parameter that is not among `parameters` is refused.
+    """
 
     def register(view: View) -> View:
         summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
@@ -71,6 +74,8 @@ def documented(
             forms = [{"type": "array"} if body is list else body for body in bodies]
             schema = forms[0] if len(forms) == 1 else {"anyOf": forms}
             operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
+        in_query = [one["name"] for one in parameters if one["in"] == "query"]
+        vars(view)["query_parameters"] = in_query
         return view
 
     return register

@@ -23,6 +23,7 @@ ACTIVATIONS: dict[str, Layer] = {"relu": Relu(), "tanh": Tanh()}
 Part = tuple[Layer, Arrays]
 
 _NATURE_STRIDES = (4, 2, 1)
+_TRACE_IT = "save model.q_net with torch.jit.trace, and serve that"
 
 
 def linear_parts(weights: Arrays, activation: str) -> list[Part]:
@@ -76,13 +77,18 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
 
 
 def from_state_dict(weights: Arrays, reading: Reading) -> Policy:
-    between = (
-        f"{reading.activation} between them"
-        if reading.activation
-        else "ReLU assumed between them (see --activation)"
-    )
+    """Nothing in it says in what order its layers run, so they are taken as they were declared."""
     parts = linear_parts(weights, reading.activation or "relu")
-    return policy_from(network_of(parts), f"a state_dict of linear layers, with {between}", reading)
+    names = [name.removesuffix(".weight") for name in weights if name.endswith("weight")]
+    numbers = [[int(number) for number in re.findall(r"\d+", name)] for name in names]
+    one_series = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    if (one_series and numbers != sorted(numbers)) or len({"target" in n for n in names}) > 1:
+        raise Invalid(f"its layers {', '.join(names)} may not run in turn: use torch.jit.save")
+    between = reading.activation or "ReLU assumed (see --activation)"
+    layout = (
+        f"a state_dict whose layers run in the order {', '.join(names)}, with {between} between"
+    )
+    return policy_from(network_of(parts), layout, reading)
 
 
 def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Policy:
@@ -90,7 +96,10 @@ def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Pol
     try:
         about = json.loads(data)
         states = _observations(about["observation_space"])
-        activation = str(about["policy_kwargs"].get("activation_fn", "ReLU"))
+        options = about["policy_kwargs"]
+        activation = _class_name(options.get("activation_fn", "ReLU")).lower()
+        extractor = _class_name(options.get("features_extractor_class", "NatureCNN"))
+        scales = _is_pixels(about["observation_space"]) and options.get("normalize_images", True)
     except Invalid:
         raise
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -98,20 +107,30 @@ def from_stable_baselines(data: bytes, weights: Arrays, reading: Reading) -> Pol
     head, features = (_under(weights, f"q_net.{part}.") for part in ("q_net", "features_extractor"))
     if not head:
         raise Invalid("it is not a DQN, and qloop serves only Q-values")
-    name = re.split(r"\W+", activation.strip("<>' "))[-1].lower()
-    if name not in ACTIVATIONS:
-        raise Invalid(
-            f"its activation is {name}: save model.q_net with torch.jit.trace, and serve that"
-        )
-    parts = linear_parts(head, name)
+    if activation not in ACTIVATIONS:
+        raise Invalid(f"its activation is {activation}: {_TRACE_IT}")
+    if extractor not in ("FlattenExtractor", "NatureCNN"):
+        raise Invalid(f"its feature extractor is {extractor}: {_TRACE_IT}")
+    parts = linear_parts(head, activation)
     if features:
         parts = _nature_parts(features, states) + parts
-    if states.dtype == "uint8" and about["policy_kwargs"].get("normalize_images", True):
+    if states.dtype == "uint8" and scales:
         pixels = np.ones(states.size, np.float32)
         parts.insert(0, (Scale(states.size), {"mean": 0 * pixels, "deviation": 255 * pixels}))
     return policy_from(
         network_of(parts, states), "a Stable-Baselines3 DQN", reading, about.get("gamma")
     )
+
+
+def _class_name(written: Any) -> str:
+    """From text such as `<class 'torch.nn.ReLU'>`."""
+    return re.split(r"\W+", str(written).strip("<>' "))[-1]
+
+
+def _is_pixels(space: dict[str, Any]) -> bool:
+    """Stable-Baselines3 divides by 255 only where the bounds are exactly 0 and 255."""
+    low, high = (set(re.findall(r"\d+", str(space.get(bound)))) for bound in ("low", "high"))
+    return (low, high) == ({"0"}, {"255"})
 
 
 def _under(weights: Arrays, prefix: str) -> Arrays:
@@ -123,7 +142,7 @@ def _under(weights: Arrays, prefix: str) -> Arrays:
 
 
 def _observations(space: dict[str, Any]) -> Numbers:
-    kind = re.split(r"\W+", space[":type:"].strip("<>' "))[-1]
+    kind = _class_name(space[":type:"])
     if kind == "Discrete":
         return Numbers((int(space["n"]),), layout=OneOf(int(space["n"])))
     if kind not in ("Box", "MultiBinary"):
@@ -143,7 +162,7 @@ def _nature_parts(features: Arrays, states: Numbers) -> list[Part]:
         for role in ("weight", "bias")
     }
     if features.keys() != expected or len(states.shape) != 3:
-        raise Invalid("it has its own feature extractor: serve a torch.jit.trace of model.q_net")
+        raise Invalid(f"it has its own feature extractor: {_TRACE_IT}")
     parts: list[Part] = []
     image: Any = states.shape
     for index, stride in enumerate(_NATURE_STRIDES):
