@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import signal
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -11,6 +12,9 @@ from typing import Any
 from ..models import local_modules
 from .logs import set_up_logging
 from .settings import Settings
+
+# Windows has no SIGHUP.
+STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Child:
@@ -28,6 +32,7 @@ class Child:
         arguments = (told, self._target, self._args)
         self.process = self._context.Process(target=_run, args=arguments, name=self.name)
         self.process.start()
+        self.started = time.monotonic()
         told.close()
 
     def stop(self, seconds: float) -> None:
@@ -40,8 +45,9 @@ class Child:
 
 
 def _run(told: Connection, target: Callable[..., None], args: tuple[Any, ...]) -> None:
-    # A terminal sends Ctrl-C to every process, but the parent decides the order of stopping.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A terminal signals every process, but the parent decides the order of stopping.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     set_up_logging(args[0])
     local_modules.trust(args[0].paths)

@@ -19,7 +19,7 @@ from .front.server import GRACE_SECONDS, has_gunicorn, run_server
 from .keys import create_key
 from .learner.files import Watcher
 from .learner.process import run_learner
-from .processes import Child
+from .processes import STOP_SIGNALS, Child
 from .settings import Settings
 from .store import catalogue, log
 from .store.database import Store
@@ -27,11 +27,15 @@ from .store.database import Store
 logger = logging.getLogger(__name__)
 
 _CATCH_UP_SECONDS = 20
+# A child that keeps failing is started no more often than this.
+_RESTART_SECONDS = 1
 
 
 def serve(settings: Settings) -> None:
-    """Runs until Ctrl-C or SIGTERM."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Runs until Ctrl-C, SIGTERM, or the closing of its terminal."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
+            signal.signal(number, signal.default_int_handler)
     running: list[Child] = []
     scratch = tempfile.mkdtemp(prefix="qloop-")
     settings = replace(
@@ -57,11 +61,11 @@ def serve(settings: Settings) -> None:
     except KeyboardInterrupt:
         logger.info("stopping")
     finally:
-        for stop_signal in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop_signal, signal.SIG_IGN)
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         # The server first: its last requests may be waiting for the learner.
         for child in reversed(running):
-            child.stop(GRACE_SECONDS + 1.5 if child.name == "server" else 2)
+            child.stop(GRACE_SECONDS + 2.5 if child.name == "server" else 2)
         shutil.rmtree(scratch, ignore_errors=True)
 
 
@@ -111,6 +115,6 @@ def _keep_running(children: list[Child]) -> None:
     while True:
         time.sleep(0.2)
         for child in children:
-            if not child.process.is_alive():
+            if not child.process.is_alive() and time.monotonic() > child.started + _RESTART_SECONDS:
                 logger.error("the %s ended (%s): restarting it", child.name, child.process.exitcode)
                 child.start()

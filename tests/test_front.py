@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from .policies import table_with
-from .services import Duplex
+from .services import Duplex, until
 
 
 def post(policy, route, message, *headers):
@@ -136,3 +136,20 @@ def test_clients_that_do_not_read_their_downloads_hold_no_threads(serve):
     assert service.request("GET", "/healthz", timeout=20).status == 200
     for connection in stalled:
         connection.close()
+
+
+def test_what_a_socket_sent_before_it_closed_is_still_stored(front):
+    policy = front.create()
+    with policy.socket("?wait=applied", max_queue=None) as socket:
+        for state in range(100):
+            socket.send(json.dumps({"op": "transitions", "transitions": [[state, 0, 1, 0]]}))
+    assert until(lambda: policy.describe()["transitions"]["stored"] == 100, 10)
+
+
+def test_a_socket_message_past_the_limit_is_not_stored(front):
+    policy = front.create()
+    message = json.dumps({"op": "transitions", "transitions": [[0, 0, 1, 0]]}) + " " * 2**22
+    with policy.socket() as socket, pytest.raises(ConnectionClosed):
+        socket.send(message)
+        socket.recv(10)
+    assert policy.ok("/transitions", []) and policy.describe()["transitions"]["stored"] == 0

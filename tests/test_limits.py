@@ -75,6 +75,17 @@ def test_a_full_table_refuses_new_states_and_learns_known_ones(serve):
     assert policy.ok("/transitions", [2, 0, 1, 9])["accepted"] == 1
 
 
+def test_a_table_of_long_states_is_full_sooner(serve, tmp_path):
+    smaller = "import qloop.models.limits as limits\nlimits.PACKED_BYTES = 5000"
+    (tmp_path / "sitecustomize.py").write_text(smaller)
+    service = serve(env={"PYTHONPATH": str(tmp_path)})
+    policy = service.create()
+    statuses = [policy.post("/transitions", [letter * 1000, 0, 1, 0]).status for letter in "abcde"]
+    assert statuses == [200] * 4 + [422]
+    too_large = json.dumps({letter * 1000: [0, 1] for letter in "abcde"}).encode()
+    assert "5,000 bytes" in policy.post("/versions", body=too_large).json()["detail"]
+
+
 def exported(policy, query=""):
     header, *lines = map(
         json.loads, policy.request("GET", f"/transitions{query}").data.splitlines()

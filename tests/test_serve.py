@@ -1,5 +1,6 @@
 """`qloop serve` as a set of processes: files, restarts and stopping."""
 
+import json
 import signal
 import sys
 
@@ -118,3 +119,17 @@ def test_a_port_in_use_is_a_clear_error(front, tmp_path):
 def test_an_unknown_setting_is_an_error(tmp_path):
     done = qloop("serve", cwd=tmp_path, check=False, env={"QLOOP_WORKER": "2"})
     assert (done.returncode, "did you mean 'QLOOP_WORKERS'" in done.stderr) == (1, True)
+
+
+def test_a_closed_terminal_stops_it_in_order(serve, tmp_path):
+    service = serve("--log-format", "json", env={"WEB_CONCURRENCY": ""})
+    service.workers()[0].kill()
+    service.await_log("SIGKILL")
+    service.create()
+    family = service.family()
+    service.signal_all(signal.SIGHUP)
+    assert service.process.wait(15) == 0
+    assert until(lambda: not any(map(is_running, family)), 5)
+    assert json.loads(service.log.splitlines()[-1])["event"] == "stopping"
+    assert all(line.startswith("{") for line in service.log.splitlines())
+    assert [path.name for path in tmp_path.glob("qloop-*")] == ["qloop-data"]

@@ -1,8 +1,13 @@
-"""The store's schema."""
+"""The store's schema, and what it asks of each database."""
+
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import event
 
 from qloop.models.errors import Invalid
 from qloop.service.store import schema
@@ -27,3 +32,34 @@ def test_a_file_that_is_no_store_is_refused(tmp_path):
     (tmp_path / "qloop.sqlite").write_text("not a database" * 100)
     with pytest.raises(Invalid, match="cannot open the store"):
         Store(str(tmp_path))
+
+
+def test_sqlite_checkpoints_only_under_the_write_lock_and_its_log_stays_short(tmp_path):
+    store, could_write = Store(str(tmp_path)), []
+
+    def try_to_write(_connection, _cursor, statement, *_):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(tmp_path / "qloop.sqlite", timeout=0)) as other:
+                try:
+                    could_write.append(other.execute("BEGIN IMMEDIATE"))
+                except sqlite3.OperationalError:
+                    could_write.append(False)
+
+    with store.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
+        event.listen(connection.engine, "before_cursor_execute", try_to_write)
+    for number in range(40):
+        with store.writing() as connection:
+            connection.execute(
+                schema.changes.insert().values(policy=1, sequence=number, data=bytes(2**20))
+            )
+    assert set(could_write) == {False}
+    assert (tmp_path / "qloop.sqlite-wal").stat().st_size < 6 * 2**20
+
+
+def test_writes_are_durable_whatever_postgresql_is_set_to(postgres):
+    options = "-c synchronous_commit=off -c default_transaction_isolation=serializable"
+    with Store(f"{postgres.new_store()}?options={quote(options)}").writing() as connection:
+        names = ("synchronous_commit", "transaction_isolation", "lock_timeout")
+        shown = [connection.exec_driver_sql(f"SHOW {name}").scalar() for name in names]
+    assert shown == ["on", "read committed", "4s"]

@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import logging
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -37,6 +38,20 @@ class Front:
         self._settings = settings
         self._buffered = 0
 
+    def open(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Loads the policies, before the server starts.
+
+        It waits for the store, since a worker that failed would make gunicorn stop all the others.
+        """
+        while True:
+            try:
+                self.worker = Worker(self._settings)
+                return
+            except (Invalid, Unavailable) as error:
+                logger.error("a worker is waiting for the store: %s", error)
+            meanwhile()
+            time.sleep(1)
+
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             await self._live(scope, receive, send)
@@ -62,7 +77,6 @@ class Front:
 
     async def _live(self, scope: Any, receive: Any, send: Any) -> None:
         await receive()
-        self.worker = await _worker_once_possible(self._settings)
         self.turns = Turns()
         self.closing = asyncio.Event()
         app: Any = create_app(self.worker)
@@ -130,13 +144,3 @@ class Front:
         if held:
             await connection.send(held[0])
             await connection.write(b"".join(event["body"] for event in held[1:]), more=False)
-
-
-async def _worker_once_possible(settings: Settings) -> Worker:
-    """A worker that failed to start would make gunicorn stop the healthy ones too."""
-    while True:
-        try:
-            return Worker(settings)
-        except (Invalid, Unavailable) as error:
-            logger.error("a worker is waiting for the store: %s", error)
-            await asyncio.sleep(1)

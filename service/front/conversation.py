@@ -17,7 +17,7 @@ from .turns import Turns
 
 # How much may be unanswered before reading stops. A message counts for one, plus one a kilobyte.
 _WINDOW = 4096
-_GOING_AWAY, _REFUSED = 1012, 1008
+_DONE, _GOING_AWAY, _REFUSED = 1000, 1012, 1008
 
 
 class Line(Protocol):
@@ -54,8 +54,12 @@ class Conversation:
 
     def finish(self, code: int = _GOING_AWAY) -> None:
         """Answers what has been begun, and closes."""
-        self._closing = code
         self._waiting.clear()
+        self.hung_up(code)
+
+    def hung_up(self, code: int = _DONE) -> None:
+        """Nothing more will come. All that has come is still worked on."""
+        self._closing = self._closing or code
         self.advance()
 
     def advance(self) -> None:
@@ -80,7 +84,7 @@ class Conversation:
                 self._finding = True
                 self._turns.start(find(worker, self.call), self._found)
         self._advancing = False
-        if self._closing and not begun:
+        if self._closing and not (begun or waiting):
             line.close(self._closing)
         elif self._paused != bool(waiting):
             self._paused = bool(waiting)

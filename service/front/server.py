@@ -1,5 +1,6 @@
 """Running the front: under gunicorn where that exists, and as a single worker elsewhere."""
 
+import os
 import socket
 from importlib.util import find_spec
 from typing import Any
@@ -11,7 +12,7 @@ from .asgi import Front
 from .requests import QUIET_SECONDS
 from .shortcut import Shortcut
 
-GRACE_SECONDS = 6
+GRACE_SECONDS = 5
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "http": Shortcut,
@@ -34,8 +35,12 @@ def has_gunicorn() -> bool:
 def run_server(settings: Settings, listener: socket.socket) -> None:
     """Serves until SIGTERM or SIGINT."""
     if has_gunicorn():
+        # gunicorn reads this as it is imported, and fails if it is no number.
+        os.environ.pop("WEB_CONCURRENCY", None)
         from .workers import run_workers
 
         run_workers(settings, listener)
     else:
-        uvicorn.Server(uvicorn.Config(Front(settings), **UVICORN_OPTIONS)).run([listener])
+        front = Front(settings)
+        front.open()
+        uvicorn.Server(uvicorn.Config(front, **UVICORN_OPTIONS)).run([listener])

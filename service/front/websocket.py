@@ -21,6 +21,8 @@ _DATA = (WSMsgType.TEXT, WSMsgType.BINARY, WSMsgType.CONTINUATION)
 
 class Socket(picows.WSListener):
     backed_up = False
+    _reading = True
+    _client_closed = False
 
     def __init__(
         self, converse: Callable[[Line], Conversation], connections: set[Any], trusted: bool
@@ -62,11 +64,13 @@ class Socket(picows.WSListener):
 
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self._connections.discard(self)
-        self._conversation.finish()
+        self.backed_up = False
+        self._conversation.hung_up()
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         kind = frame.msg_type
-        if kind in _DATA:
+        # picows hands on a frame that it has refused for its size.
+        if kind in _DATA and not transport.is_close_frame_sent:
             if frame.fin and not self._fragments:
                 self._conversation.received(frame.get_payload_as_bytes())
                 return
@@ -78,8 +82,10 @@ class Socket(picows.WSListener):
                 message, self._fragments = bytes(self._fragments), bytearray()
                 self._conversation.received(message)
         elif kind == WSMsgType.CLOSE:
-            transport.send_close(WSCloseCode.OK)
-            transport.disconnect()
+            self._client_closed = True
+            if transport.is_close_frame_sent:
+                transport.disconnect()
+            self._conversation.hung_up()
 
     def pause_writing(self) -> None:
         self.backed_up = True
@@ -93,9 +99,11 @@ class Socket(picows.WSListener):
 
     def send(self, text: bytes) -> None:
         self._transport.send(WSMsgType.TEXT, text)
+        if not self._reading:  # so a pong cannot be heard
+            self._transport.notify_user_specific_pong_received()
 
     def set_reading(self, wanted: bool) -> None:
-        transport = self._transport.underlying_transport
+        self._reading, transport = wanted, self._transport.underlying_transport
         if not transport.is_closing():
             (transport.resume_reading if wanted else transport.pause_reading)()
 
@@ -104,6 +112,8 @@ class Socket(picows.WSListener):
             # Reading on until the client agrees: unread input would make closing lose the replies.
             self.set_reading(True)
             self._transport.send_close(WSCloseCode(code))
+            if self._client_closed:
+                self._transport.disconnect()
             asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._transport.disconnect, False)
 
     def _close_if_unknown(self) -> None:

@@ -1,6 +1,7 @@
 """gunicorn, which starts the workers and replaces any that die."""
 
 import contextlib
+import logging
 import os
 import resource
 import signal
@@ -19,8 +20,16 @@ from .server import GRACE_SECONDS, UVICORN_OPTIONS
 class FrontWorker(UvicornWorker):  # type: ignore[misc]
     CONFIG_KWARGS = UVICORN_OPTIONS | {"timeout_notify": 0}
 
+    def run(self) -> None:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        self.wsgi.open(self._report)
+        super().run()
+
     async def callback_notify(self) -> None:
-        await super().callback_notify()
+        self._report()
+
+    def _report(self) -> None:
+        self.notify()
         if os.getppid() != self.ppid:
             signal.raise_signal(signal.SIGTERM)  # gunicorn's master is dead
 
@@ -29,6 +38,9 @@ class _Master(Arbiter):  # type: ignore[misc]
     def handle_int(self) -> None:
         """Ctrl-C finishes the requests in hand, as SIGTERM does."""
         self.handle_term()
+
+    def handle_hup(self) -> None:
+        """No reload: the terminal has closed, and the supervisor decides what follows."""
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
@@ -60,4 +72,6 @@ def run_workers(settings: Settings, listener: socket.socket) -> None:
         "loglevel": "warning",
         "control_socket_disable": True,
     }
-    _Master(_Application(settings, options)).run()
+    master = _Master(_Application(settings, options))
+    master.log.error_log.handlers = logging.getLogger().handlers  # for --log-format
+    master.run()

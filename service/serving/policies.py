@@ -190,6 +190,8 @@ class Policies:
             policy = published.follow(connection, record, before.policy, before.record.sequence)
             same_settings = record.description == before.record.description
             if policy is before.policy or (same_settings and before.room is None):
+                if before.room:
+                    before.room.measure()
                 return replace(before, record=record, policy=policy, challenger=challenger)
         room = Room(policy.values, self._settings) if isinstance(policy.values, Table) else None
         messages, slot = Messages(record.description), promise_slot(record.name)

@@ -1,6 +1,7 @@
 """Keeping a table within its limit, by refusing new states before they are acknowledged."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from ...models import limits
 from ...models.errors import Invalid
@@ -14,11 +15,25 @@ class Room:
 
     def __init__(self, table: Table, settings: Settings) -> None:
         self._table = table
-        self._limit = min(settings.max_states, limits.TABLE_VALUES // len(table.initial))
+        self._most = self._limit = min(
+            settings.max_states, limits.TABLE_VALUES // len(table.initial)
+        )
+        # How many rows have been measured, and the length of their keys.
+        self._measured = self._key_bytes = 0
         self._lag = 2 * settings.max_lag
         # States that were let in, but that the learner has not published yet.
         self._admitted: set[str] = set()
         self._rows_when_tidied = 0
+        self.measure()
+
+    def measure(self) -> None:
+        """Lowers the limit where states are long. For the thread that adds the table's rows."""
+        rows = self._table.rows
+        if new := len(rows) - self._measured:
+            self._key_bytes += len("".join(islice(reversed(rows), new)).encode())
+            self._measured = len(rows)
+            row_bytes = self._key_bytes // len(rows) + 9 * len(self._table.initial) + 6
+            self._limit = min(self._most, limits.PACKED_BYTES // row_bytes)
 
     def admit(self, transitions: list[Transition]) -> None:
         """All of the transitions, or none."""

@@ -7,6 +7,8 @@ from itertools import chain
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from ...models import limits
+from ...models.errors import Invalid
 from ...models.transitions import Transition
 from . import entries, versions
 from .entries import Command, Entry, Message, Serve, Try
@@ -116,6 +118,8 @@ def add_version(
     digest: str | None = None,
 ) -> tuple[int, int]:
     """Saves a packed policy, to be served or put on trial. Returns its version and log position."""
+    if len(data) > limits.PACKED_BYTES:
+        raise Invalid(f"a policy may take up to {limits.PACKED_BYTES:,} bytes, not {len(data):,}")
     head, _ = lock(connection, policy)
     version = versions.add(connection, policy, data, origin, head + 1, digest)
     command = Try(version) if trial else Serve(version, f"it was {origin}")
