@@ -32,3 +32,7 @@ def scoped(sender: str, episode: str | None) -> str | None:
 
 def is_named(scoped_episode: str | None) -> bool:
     return scoped_episode is not None and not scoped_episode.endswith("\0")
+
+
+def sender_of(scoped_episode: str | None) -> str:
+    return (scoped_episode or "").rpartition("\0")[0]

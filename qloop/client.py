@@ -73,9 +73,14 @@ class Client:
         threading.Thread(target=self._deliver, daemon=True).start()
 
     def create(self, actions: int | Sequence[str], **blank: Any) -> None:
-        """Makes the policy unless it exists: a table or, given `state_size`, a network."""
+        """Makes the policy unless it exists: a table or, given `state_size`, a network.
+
+        Only an admin key makes one. With any other, this checks that it is there.
+        """
         kind = "dqn" if "state_size" in blank else "table"
         status, reply, _ = self._request("PUT", "", {"kind": kind, "actions": actions, **blank})
+        if status == 403:
+            status = self._request("POST", "/q", {"states": []})[0]
         if status not in (200, 201):
             raise Refused(reply["detail"])
 

@@ -320,7 +320,7 @@ def test_metrics_add_up_over_workers(serve):
 
 def test_requests_are_logged_as_json_with_their_ids(locked):
     policy = locked.create()
-    reply = policy.post("/act?key=hidden", {"state": 0}, headers={"X-Request-Id": "trace-1"})
+    reply = policy.post("/act?_=hidden", {"state": 0}, headers={"X-Request-Id": "trace-1"})
     line = until(
         lambda: [
             one

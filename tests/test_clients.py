@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from examples import tictactoe
+from qloop import Client, Refused
 
 from .conftest import compile_csharp, needs
-from .services import ROOT, free_port
+from .services import ROOT, free_port, qloop
 
 DRIVERS = Path(__file__).with_name("drivers")
 
@@ -187,3 +188,25 @@ def test_the_javascript_client_refuses_options_that_it_would_ignore(call, named)
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     error = next(line for line in done.stderr.splitlines() if line.startswith("TypeError"))
     assert named in error
+
+
+def test_create_needs_no_admin_key_for_a_policy_that_exists(serve, tmp_path):
+    service = serve()
+    name = service.create().name
+    key = qloop(
+        "keys",
+        "create",
+        "game",
+        "--role",
+        "learn",
+        "--policy",
+        name,
+        "--policy",
+        "typo",
+        cwd=tmp_path,
+    )
+    assert key.stderr == "The store has no policy named 'typo' yet.\n"
+    with Client(name, service.url, key=key.stdout.strip()) as client:
+        client.create(2)
+    with pytest.raises(Refused, match="admin role"):
+        Client("typo", service.url, key=key.stdout.strip()).create(2)

@@ -110,3 +110,22 @@ def test_a_sender_can_be_left_out():
         "did you mean 'eve'"
         in run("train", "--from", "log", "--out", "t.json", "--without", "eva").stderr
     )
+
+
+@pytest.mark.parametrize(("better", "chosen"), [(1.0, 1), (-9.0, 0)])
+def test_init_yields_to_a_log_that_disagrees_but_not_to_its_noise(better, chosen):
+    random, states = Random(0), [str(state) for state in range(200)]
+    write_table(Path("old.json"), {state: [0.0, 1.0] for state in states})
+    lines = [
+        f"[{state},{action},{random.gauss(better * action, 3)},null,true]"
+        for state in states
+        for action in (0, 1) * 4
+    ]
+    policy = learned("\n".join(lines), "t.json", "--init", "old.json", "--steps", 200_000)
+    assert np.mean(np.argmax(policy.values.q_values(states), axis=1) == chosen) > 0.97
+
+
+def test_init_does_not_turn_to_an_untried_action_when_the_tried_one_falls():
+    write_table(Path("old.json"), {"0": [9.0, 10.0]})
+    policy = learned("[0,1,5,null,true]", "t.json", "--init", "old.json")
+    np.testing.assert_allclose(policy.values.q_values(["0"]), [[4, 5]])

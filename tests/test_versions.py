@@ -245,10 +245,31 @@ def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     assert (tmp_path / "t.csv").read_text().split() == ["state,0,1", "0,1.0,2.0"]
     assert "version 1 is served" in qloop("rollback", policy.name, "--version", 1, *url).stdout
     assert policy.q(0) == [0, 0]
-    rows = [row.split() for row in qloop("versions", policy.name, *url).stdout.splitlines()[1:]]
-    assert [(*row[:2], "served" in row) for row in rows] == [
-        ("1", "blank", True),
-        ("2", "learned", False),
-    ]
+    policy.ok("/transitions", END)
+    _, *rows, served = qloop("versions", policy.name, *url).stdout.splitlines()
+    assert [row.split()[:2] for row in rows] == [["1", "blank"], ["2", "learned"]]
+    assert served == "Served: version 1, and 1 transitions learned since."
     typo = qloop("push", tmp_path / "t.csv", "--name", "no-such", "--trial", *url, check=False)
     assert "there is no policy named 'no-such'" in typo.stderr
+
+
+def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, trained):
+    name, url = "poisoned", ["--url", front.url]
+    qloop("push", trained / "taxi.json", "--name", name, *url)
+    policy = front.policy(name)
+    policy.ok("/transitions", [[1, 0, 20, None, True]] * 2, headers={"Qloop-Sender": "ann"})
+    honest = policy.q(1)
+    policy.ok("/transitions", [[1, 0, -900, None, True]] * 3, headers={"Qloop-Sender": "eve"})
+    _, eve, ann, hint = qloop("senders", name, *url).stdout.splitlines()
+    assert eve.split()[:7] == ["eve", "3", "3", "-900", "-900", "to", "-900"]
+    assert ann.split()[:4] == ["ann", "2", "2", "20"]
+    assert hint.startswith("Hint: eve sent a reward of -900, and training saw none beyond ±20")
+
+    policy.ok("/rollback", {"version": 1})
+    assert policy.ok("/activity", method="GET")["hints"] == []
+    assert policy.ok("/export", method="GET")["evaluation"]["episodes"] == 100
+    rebuild = ["rebuild", name, "--version", 1, "--without", "eve", *url]
+    assert "pass --ignore-rollbacks" in qloop(*rebuild, check=False).stderr
+    assert policy.q(1) != honest
+    qloop(*rebuild, "--ignore-rollbacks")
+    assert policy.q(1) == honest

@@ -125,7 +125,12 @@ class Training:
             environment=self.plan.environment.id,
             environment_options=settings.pop("env"),
             evaluation=summarise(returns),
-            training={"steps": self.steps, "episodes": self.episodes, "settings": settings},
+            training={
+                "steps": self.steps,
+                "episodes": self.episodes,
+                "largest_reward": self._signs.largest_reward,
+                "settings": settings,
+            },
         )
         trouble = diagnose(self.plan, self._signs, self.steps, learned)
         return Outcome(Policy(description, best.values, probes), solved, trouble)

@@ -1,14 +1,13 @@
 """Learning from logged transitions alone, staying close to what the log shows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from random import Random
 from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
 
 from ..models.designs import Design
-from ..models.hyperparameters import NetworkLearning, TableLearning
+from ..models.hyperparameters import NetworkLearning
 from ..models.live import live_settings
 from ..models.network import Network
 from ..models.policy import (
@@ -16,20 +15,16 @@ from ..models.policy import (
     Policy,
     TableDescription,
     blank_network_policy,
-    copied_table,
-    table_policy,
 )
 from ..models.small_steps import probe_count
 from ..models.spaces import Numbers
-from ..models.table import Table, TableLearner
 from ..models.transitions import Transition
-from .agents import sink_untried
+from .offline_tables import fit_table
 from .plan import applied
 from .settings import OfflineRun
 
 Progress = Callable[[float], None]
 
-_FINAL_ALPHA = 0.01
 _NETWORK_DEFAULTS = {"conservatism": 1.0, "learning_rate": 1e-3, "average_rate": 0.02}
 
 
@@ -46,7 +41,9 @@ def learn_from(
         steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
         defaults = {"steps": steps, "alpha": 0.1 if start else 0.5}
         run, tabular = applied([OfflineRun(), description.learning], [defaults, chosen])
-        policy = _table(transitions, replace(description, learning=tabular), start, run, progress)
+        policy = fit_table(
+            transitions, replace(description, learning=tabular), start, run, progress
+        )
     else:
         parts = [OfflineRun(), description.learning, *([] if start else [Design()])]
         run, learning, *design = applied(parts, [_NETWORK_DEFAULTS, chosen])
@@ -62,51 +59,13 @@ def learn_from(
         environment=description.environment,
         environment_options=description.environment_options,
         evaluation=None,
-        training={"transitions": len(transitions), "settings": asdict(run)},
+        training={
+            "transitions": len(transitions),
+            "largest_reward": largest,
+            "settings": asdict(run),
+        },
     )
     return Policy(learned, policy.values, policy.probes)
-
-
-def _table(
-    transitions: Sequence[Transition],
-    description: TableDescription,
-    start: Policy | None,
-    run: OfflineRun,
-    progress: Progress,
-) -> Policy:
-    """Only actions that the log tried are bootstrapped from, or preferred in the end."""
-    learning: TableLearning = description.learning
-    table = copied_table(description, start)
-    known = set(table.rows)
-    tried: dict[str, list[bool]] = {}
-    for key, step in zip(
-        table.keys([step.state for step in transitions]), transitions, strict=True
-    ):
-        table.rows.setdefault(key, table.initial.copy())
-        tried.setdefault(key, [key in known] * len(table.initial))[step.action] = True
-    steps = [_within(step, table, tried) for step in reversed(transitions)]
-    # A state that the log only ever arrives in is taken to go on as badly as any.
-    initial, worst = table.initial, min(0, *(step.reward for step in transitions))
-    table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
-    learner, random = TableLearner(table, learning), Random(run.seed)
-    passes = max(1, run.steps // len(steps))
-    for done in range(passes):
-        fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
-        learner.learning = replace(learning, alpha=learning.alpha * fallen)
-        if done == 1:  # the first pass runs backwards, which carries rewards furthest
-            random.shuffle(steps)
-        learner.learn(steps)
-        progress((done + 1) / passes)
-    for key, mask in tried.items():
-        sink_untried(table.rows[key], mask, initial[0])
-    return table_policy(description, table.rows)
-
-
-def _within(step: Transition, table: Table, tried: dict[str, list[bool]]) -> Transition:
-    mask = None if step.terminated else tried.get(table.keys([step.next_state])[0])
-    if mask and step.next_mask:
-        mask = [one and other for one, other in zip(mask, step.next_mask, strict=True)]
-    return replace(step, next_mask=mask) if mask and any(mask) else step
 
 
 def _network(

@@ -152,6 +152,8 @@ namespace Qloop
         {
             var blank = new BlankMessage { Actions = actions, StateSize = stateSize };
             var reply = await Request(HttpMethod.Put, "", blank.ToJson(), false);
+            // Only an admin key makes one. For any other, it is enough that it is there.
+            if (reply.Status == 403 && (await Request(HttpMethod.Post, "/q", "{\"states\":[]}", false)).Status == 200) return;
             if (reply.Status != 200 && reply.Status != 201) throw new RefusedException(reply.Detail);
         }
 

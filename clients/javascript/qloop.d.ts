@@ -44,7 +44,7 @@ export class Client {
     blank?: { state_size?: number; hidden?: number[]; learning?: Record<string, unknown> },
   ): Promise<void>;
   /** Starts an episode, and gives its first action. */
-  begin(state: State, mask?: Mask): Promise<number>;
+  begin(state: State, mask?: Mask | { mask?: Mask }): Promise<number>;
   /** Reports what the last action led to, and gives the next: null if the episode is over. */
   step(reward: number, state?: State | null, outcome?: Outcome): Promise<number | null>;
   /** Waits for the queue to empty. Gives how many transitions were never delivered. */

@@ -19,9 +19,11 @@ const worthRetrying = (status) => [0, 401, 408, 429].includes(status) || status 
 // A copy, since the game may change the value before it is sent.
 const frozen = (value) => (ArrayBuffer.isView(value) ? [...value] : structuredClone(value ?? null));
 
+const isPlain = (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value);
+
 // A misspelt `terminated` must not pass for false, nor a URL or a mask in the place of options.
 function checked(options, known) {
-  const plain = typeof options === "object" && options !== null && !(Symbol.iterator in options);
+  const plain = isPlain(options);
   const stray = plain ? Object.keys(options).find((name) => !known.includes(name)) : options;
   if (plain && stray === undefined) return options;
   throw new TypeError(`expected options among { ${known.join(", ")} }, got ${JSON.stringify(stray)}`);
@@ -57,12 +59,15 @@ export class Client {
   }
 
   async create(actions, blank = {}) {
-    const kind = "state_size" in blank ? "dqn" : "table";
+    const kind = "state_size" in checked(blank, ["state_size", "hidden", "learning"]) ? "dqn" : "table";
     const { status, answer } = await this.#request("PUT", "", { kind, actions, ...blank });
+    // Only an admin key makes one. For any other, it is enough that it is there.
+    if (status === 403 && (await this.#request("POST", "/q", { states: [] })).status === 200) return;
     if (status !== 200 && status !== 201) throw new Refused(answer.detail);
   }
 
-  async begin(state, mask) {
+  async begin(state, options) {
+    const mask = isPlain(options) ? checked(options, ["mask"]).mask : options;
     const query = { state: frozen(state), mask: frozen(mask), episode: this.#name() };
     return this.#choose(query, this.#ask(query));
   }

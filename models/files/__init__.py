@@ -60,6 +60,8 @@ def decode_local(content: bytes, suffix: str, reading: Reading | None = None) ->
         return table_npy.decode(content, reading)
     if suffix == ".json" and table_json.is_own(content):
         return table_json.decode(content)
+    if suffix == ".onnx":
+        raise Invalid("ONNX is written for game engines, and not read: use the same policy's .pt")
     if suffix not in (".json", ".csv", ".tsv", ".txt"):
         raise Invalid("expected a table (.json, .csv or .npy) or a network (.pt, .pth or .zip)")
     read = json_tables.read if suffix == ".json" else csv_tables.read

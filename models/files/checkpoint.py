@@ -31,7 +31,7 @@ _PROBES = "qloop-states.bin"
 
 def encode(policy: Policy) -> bytes:
     if not isinstance(policy.values, Network):
-        raise Invalid("a table cannot be written as .pt: use .json")
+        raise Invalid("a table cannot be written as .pt: use .json, .csv or .npy")
     from ..neural.modules import build
     from ..neural.torchscript import QNetwork, script
 

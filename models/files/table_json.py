@@ -19,7 +19,7 @@ _OWN = re.compile(rb'"format"\s*:\s*"qloop"')
 
 def encode(policy: Policy) -> bytes:
     if not isinstance(policy.values, Table):
-        raise Invalid("a network cannot be written as .json: use .pt")
+        raise Invalid("a network cannot be written as .json: use .pt or .onnx")
     rows = policy.values.rows
     header = [_line(b"  ", name, value) for name, value in header_of(policy.description).items()]
     # Shorter keys first puts integers in counting order.

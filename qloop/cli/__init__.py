@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import convert, demo, evaluate, keys, play, plot, serve, store, train, versions
+from . import convert, demo, evaluate, keys, listing, play, plot, serve, store, train, versions
 
 
 class _Commands(click.Group):
@@ -43,7 +43,8 @@ for command in (
     serve.learn,
     play.play,
     convert.convert,
-    versions.versions,
+    listing.versions,
+    listing.senders,
     versions.push,
     versions.export,
     versions.rollback,

@@ -18,5 +18,5 @@ url_option = click.option(
     envvar="QLOOP_URL",
     show_default=True,
     show_envvar=True,
-    help="Where the service is.",
+    help="Where the service is. If it needs a key, put one in QLOOP_KEY.",
 )

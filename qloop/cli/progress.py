@@ -1,16 +1,23 @@
 """The progress bar."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import click
 from rich import progress
 from rich.console import Console
+
+_LINE_SECONDS = 15
 
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
-    """Gives a function that shows how much is done, with a note. Only a terminal gets the bar."""
+    """Gives a function that shows how much is done, with a note."""
     console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _now_and_then(title, total)
+        return
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -18,7 +25,19 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.fields[note]}", markup=False),
         console=console,
-        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(title, total=total, note="")
         yield lambda done, note: bar.update(task, completed=done, note=note)
+
+
+def _now_and_then(title: str, total: int) -> Callable[[int, str], None]:
+    """For a pipe or a container's log, where no bar can be drawn."""
+    shown = time.monotonic()
+
+    def show(done: int, note: str) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > _LINE_SECONDS:
+            shown = time.monotonic()
+            click.echo(f"{title}: {done:,}/{total:,} {note}", err=True)
+
+    return show

@@ -91,7 +91,7 @@ def offline(
             transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
         )
     _save(policy, out)
-    click.echo(f"Wrote {out}.")
+    click.echo(f"Wrote {out}. It has not been played: try `qloop eval`, or `qloop push --trial`.")
 
 
 def _save(policy: Policy, out: Path) -> None:

@@ -1,29 +1,13 @@
-"""The commands that list and move a served policy's versions."""
+"""The commands that move a served policy's versions."""
 
-from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ..models.errors import Invalid
 from .options import FILE, url_option
 from .reports import read_policy
-
-
-@click.command()
-@click.argument("policy")
-@url_option
-def versions(policy: str, url: str) -> None:
-    """List a served POLICY's versions, to choose one to roll back to, rebuild from or export."""
-    from ..remote import Remote
-
-    reply = Remote(url, policy).call("GET", "/versions")
-    click.echo(f"Version  {'Origin':9}  {'Saved':19}  {'Episodes':>9}  {'Return':>9}")
-    for one in reply["versions"]:
-        saved = f"{datetime.fromtimestamp(one['time']):%Y-%m-%d %H:%M:%S}"
-        earned = "" if one["mean_return"] is None else f"{one['mean_return']:.4g}"
-        row = f"{one['version']:7}  {one['origin']:9}  {saved}  {one['episodes']:9,}  {earned:>9}"
-        click.echo(f"{row}  served" if one["version"] == reply["version"] else row.rstrip())
 
 
 @click.command()
@@ -46,15 +30,18 @@ def push(file: Path, name: str | None, trial: bool, url: str) -> None:
 @click.argument("policy")
 @click.option("--version", required=True, type=click.IntRange(1), help="The version to start from.")
 @click.option("--without", required=True, metavar="SENDER", help="Whose transitions to leave out.")
+@click.option(
+    "--ignore-rollbacks",
+    is_flag=True,
+    help="Also learn what a rollback or an upload has left behind.",
+)
 @url_option
-def rebuild(policy: str, version: int, without: str, url: str) -> None:
+def rebuild(policy: str, url: str, **request: Any) -> None:
     """Learn a served POLICY again from one of its versions, without one sender."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
-    about = remote.settled(
-        remote.call("POST", "/rebuild", {"version": version, "without": without})
-    )
+    about = remote.settled(remote.call("POST", "/rebuild", request))
     outcome = [event for event in about["events"] if event["kind"] in ("rebuilt", "refused")][-1]
     if outcome["kind"] == "refused":
         raise Invalid(outcome["detail"])
@@ -71,7 +58,7 @@ def rollback(policy: str, version: int, url: str) -> None:
 
     remote = Remote(url, policy)
     about = remote.settled(remote.call("POST", "/rollback", {"version": version}))
-    click.echo(f"{policy}: version {about['version']} is served.")
+    click.echo(f"{policy}: version {about['version']} is served, as it was saved.")
 
 
 @click.command()

@@ -34,6 +34,10 @@ class RollbackSchema(Schema):
 class RebuildSchema(Schema):
     version = whole("The version to start from.", required=True)
     without = fields.String(required=True, metadata={"description": "The sender to leave out."})
+    ignore_rollbacks = fields.Boolean(
+        load_default=False,
+        metadata={"description": "Also learn what a rollback or an upload has left behind."},
+    )
 
 
 class TokenSchema(Schema):

@@ -87,6 +87,7 @@ class VersionsSchema(Schema):
         **_about("Each one's `version`, `origin`, `revision`, `time` and live returns."),
     )
     version = fields.Integer(**_about("The one that the served values started from."))
+    learned_since = fields.Integer(**_about("How many transitions they have learned since."))
 
 
 class ActivitySchema(Schema):
@@ -95,6 +96,17 @@ class ActivitySchema(Schema):
     table_states = fields.Integer(allow_none=True)
     rejected = fields.List(fields.Dict(), **_about("What this host has lately refused, and why."))
     hints = fields.List(fields.String(), **_about("Why learning cannot work, in plain words."))
+
+
+class SendersSchema(Schema):
+    senders = fields.List(
+        fields.Dict(),
+        **_about(
+            "Up to 100: `sender`, `transitions`, `episodes`, `mean_return`, `rewards`, `time`."
+        ),
+    )
+    total = fields.Integer(**_about("How many senders there were."))
+    since = fields.Integer(**_about("The revision after which the log was read."))
 
 
 class RowsSchema(Schema):

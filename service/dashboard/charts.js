@@ -3,6 +3,7 @@
 import { card, clock, colour, el, empty, number } from "./dom.js";
 
 const HEIGHT = 160;
+const IDLE_SECONDS = 30;
 
 /** `lines` maps a point's field to its label. */
 export function chart(title, lines, whenEmpty) {
@@ -12,9 +13,8 @@ export function chart(title, lines, whenEmpty) {
     scale: field,
     stroke: () => colour(at ? "second" : "accent"),
     width: at ? 1.25 : 2,
-    spanGaps: true,
-    points: { show: (plot) => plot.data[0].length < 3 },
-    value: (plot, value, index) => number(value ?? plot.data[index].findLast((one) => one !== null)),
+    points: { show: (plot) => plot.data[0].length < 12 },
+    value: (plot, value, index) => number(value ?? plot.data[index].findLast(Number.isFinite)),
   }));
   const axis = { stroke: () => colour("soft"), ticks: { show: false }, grid: { stroke: () => colour("line"), width: 1 } };
   const axes = fields.map((field, at) => ({
@@ -44,7 +44,13 @@ export function chart(title, lines, whenEmpty) {
     draw(points) {
       note.hidden = points.some((point) => point[fields[0]] !== null);
       holder.hidden = !note.hidden;
-      plot.setData(["time", ...fields].map((field) => points.map((point) => point[field])));
+      // uPlot joins across undefined and breaks at null, which marks a time with no traffic.
+      const rows = points.flatMap((point, at) => {
+        const row = [point.time, ...fields.map((field) => point[field] ?? undefined)];
+        const idle = point.time - points[at - 1]?.time > IDLE_SECONDS;
+        return idle ? [[point.time - 1, ...fields.map(() => null)], row] : [row];
+      });
+      plot.setData(["time", ...fields].map((_, column) => rows.map((row) => row[column])));
     },
     close() {
       resizer.disconnect();

@@ -4,7 +4,7 @@ import { call, policyPath, request } from "./api.js";
 import { card, clock, el, fill, number, table, toast } from "./dom.js";
 
 /** A handler that tells how the work went, and then refreshes the page. */
-const doing = (work, refresh) => async (event) => {
+export const doing = (work, refresh) => async (event) => {
   event.preventDefault();
   try {
     toast(await work());
@@ -60,18 +60,18 @@ export function settingsCard(policy, refresh) {
   };
 }
 
-export function showVersions(holder, policy, versions, refresh) {
+export function showVersions(holder, policy, { versions, learned_since }, refresh) {
   const rollBack = (version) => doing(async () =>
     said(await call(`${policyPath(policy.name)}/rollback`, "POST", { version }), `Serving version ${version}. What it had learned is kept as a version.`), refresh);
   const row = ({ version, origin, time, mean_return }) =>
     el("tr",
       el("td", version, " ",
-        version === policy.version && el("span.badge.good", "served"),
+        version === policy.version && el("span.badge.good", learned_since ? `served, plus ${number(learned_since)} learned` : "served"),
         version === policy.serving.trial?.version && el("span.badge.warn", "on trial")),
       el("td", origin),
       el("td.when", { title: new Date(1000 * time).toString() }, clock(time)),
       el("td", number(mean_return)),
       el("td", el("button", { "data-id": version, "aria-label": `Roll back to version ${version}`, onclick: rollBack(version) }, "Roll back")),
     );
-  fill(holder, table(["Version", "Origin", "Saved", "Return", ""], versions.toReversed().map(row)));
+  fill(holder, table(["Version", "Origin", "Saved", "Return since", ""], versions.toReversed().map(row)));
 }

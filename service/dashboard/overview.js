@@ -6,7 +6,7 @@ import { el, figures, fill, number } from "./dom.js";
 export function badges(policy) {
   const { mode, trial } = policy.serving;
   return [
-    el("span.badge", policy.kind === "dqn" ? "network" : "table"),
+    el("span.badge", policy.kind === "dqn" ? "network (dqn)" : "table"),
     policy.learning.paused || policy.frozen ? el("span.badge.warn", policy.frozen ? "frozen: cannot learn" : "paused") : el("span.badge.good", mode),
     trial && el("span.badge.warn", "trial"),
   ];

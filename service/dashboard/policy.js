@@ -5,6 +5,7 @@ import { chart } from "./charts.js";
 import { buttons, settingsCard, showVersions } from "./controls.js";
 import { bars, card, clock, el, empty, figures, fill, number, table } from "./dom.js";
 import { badges } from "./overview.js";
+import { sendersCard } from "./senders.js";
 import { gridCard, rowsCard, stateCard } from "./values.js";
 
 // The service keeps about two minutes of points. The page keeps more while it is open.
@@ -47,12 +48,12 @@ export function policyPage(name) {
       rows && columns(grid?.element, rows.element),
       columns(card("What is served", status), state.element, card("Share of each action", shares)),
       columns(card("Versions", versionList), el("div.stack.roomy", settings.element, card("Events", events))),
-      card("Rejected input", rejected),
+      columns(sendersCard(name), card("Rejected input", rejected)),
     );
   }
 
   async function refresh() {
-    const [policy, activity, { versions }] = await Promise.all(["", "/activity", "/versions"].map((route) => call(path + route)));
+    const [policy, activity, versions] = await Promise.all(["", "/activity", "/versions"].map((route) => call(path + route)));
     if (!settings) layOut(policy);
     const [{ live, transitions }, latest] = [policy, activity.points.at(-1)];
     points = [...points.filter((point) => point.time < activity.points[0]?.time), ...activity.points].slice(-MOST_POINTS);

@@ -84,6 +84,7 @@ class Course:
             progress.standing = first_standing(version, origin, baseline, why, progress.applied)
             progress.standing.began = time.time()
         progress.started_at, progress.trial, progress.recent_returns = self.revision, None, []
+        progress.activity.largest_reward = (0.0, "")
         self.live = self.live_from(policy, replaces=True)
         self.become(version)
 

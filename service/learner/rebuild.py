@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from ...models.errors import unknown_name
@@ -11,6 +11,7 @@ from ...models.policy import Policy, is_frozen, with_learning
 from ...models.transitions import Transition
 from ..store import catalogue, log, versions
 from ..store.entries import Configure, Entry, Rebuild
+from ..store.progress import IGNORE_ROLLBACKS
 from .course import Course
 from .tables import LiveTable
 
@@ -30,7 +31,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     banned = {one.sender: at for at, one in commands if isinstance(one, Rebuild) and at <= position}
     senders: Counter[str] = Counter()
     try:
-        start = course.progress.rebuild_start(about.version, about.revision)
+        start = course.progress.rebuild_start(command, about.revision)
         policy, after = course.load(about.version), start.revision
         if start.paused is not None:
             policy = with_learning(
@@ -48,12 +49,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
                     senders[sent.sender] += len(sent.transitions)
             after = entries[-1].position
         if not (left_out := senders[command.sender]):
-            heard = [name for name in senders if name]
-            raise LookupError(
-                unknown_name("sender", command.sender, heard)
-                if heard
-                else "the log names no sender"
-            )
+            raise LookupError(_unheard(command.sender, senders, start.revision > about.revision))
     except (LookupError, ArithmeticError) as error:
         course.revision = position
         course.note("refused", f"nothing was rebuilt: {error}")
@@ -63,6 +59,14 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     course.keep_what_was_learned()
     course.start_from(course.save(live.policy, "rebuilt"), why)
     course.note("rebuilt", f"version {course.version} is served: {why}")
+
+
+def _unheard(sender: str, heard: Iterable[str], rolled_back: bool) -> str:
+    named = [name for name in heard if name]
+    cause = unknown_name("sender", sender, named) if named else f"{sender!r} has sent nothing"
+    if rolled_back:
+        return f"since the rollback, {cause}. To learn what came before it too, {IGNORE_ROLLBACKS}"
+    return f"since that version, {cause}"
 
 
 def _live(course: Course, start: Policy, blank: bool) -> "LiveTable | LiveNetwork":

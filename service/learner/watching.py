@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ...models.episodes import sender_of
 from ...models.table import Table
 from ...models.transitions import Transition
 from ..store import catalogue
@@ -41,7 +42,13 @@ class Watch:
         for step in sample:
             shares[step.action] += weight / len(sample)  # type: ignore[assignment]
         activity.action_shares = dict(shares.most_common(_MOST_ACTIONS))
-        activity.rewarded = activity.rewarded or any(step.reward for step in transitions)
+        rewards = [abs(step.reward) for step in transitions]
+        if (largest := max(rewards)) > abs(activity.largest_reward[0]):
+            step = transitions[rewards.index(largest)]
+            activity.rewarded, activity.largest_reward = (
+                True,
+                (step.reward, sender_of(step.episode)),
+            )
         if isinstance(values, Table):
             new = max(0, len(values.rows) - (activity.table_states or 0)) / len(transitions)
             activity.new_state_share += weight * (min(new, 1) - activity.new_state_share)

@@ -20,7 +20,7 @@ def export(
 ) -> tuple[bytes, str]:
     """The served values, or a saved version; and the format, which by default is qloop's own."""
     served = run(worker.policies.find(name))
-    record, policy = served.record, served.policy
+    record, progress, policy = served.record, served.record.progress, served.policy
     file_format = (file_format or ("json" if isinstance(policy.values, Table) else "pt")).lower()
     file_format = {"torchscript": "pt"}.get(file_format, file_format)
     if file_format not in ENCODERS:
@@ -29,8 +29,10 @@ def export(
         with worker.store.reading() as connection:
             kept_version(connection, record, version)
             policy = versions.load(connection, record.id, version)
-    elif record.progress.applied:
-        policy = as_saved(policy, record.progress.explored)
+    elif progress.applied and not (
+        progress.replaced and progress.replaced.revision == record.revision
+    ):
+        policy = as_saved(policy, progress.explored)
     if isinstance(policy.values, Table) and isinstance(policy.description, TableDescription):
         # A copy, since the table may gain rows while it is written out.
         policy = table_policy(policy.description, policy.values.rows.copy())

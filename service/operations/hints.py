@@ -11,6 +11,14 @@ _TRANSITIONS, _EPISODES = 1000, 30
 
 def hints(record: Record) -> Iterator[str]:
     progress, recent = record.progress, record.progress.activity
+    usual = (record.description.training or {}).get("largest_reward")
+    reward, sender = recent.largest_reward
+    if isinstance(usual, float | int) and abs(reward) > 10 * usual > 0:
+        yield (
+            f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
+            f"±{usual:g}. If that is a mistake, it has been learned: look at the senders, and "
+            "rebuild or roll back."
+        )
     if progress.applied < _TRANSITIONS:
         return
     if not progress.episodes:
@@ -24,7 +32,7 @@ def hints(record: Record) -> Iterator[str]:
         if lately < expected - max(scored.std_return, abs(expected) / 2):
             yield (
                 f"Recent episodes earn {lately:.3g}, against {expected:.3g} in training. If the "
-                "game has not changed, look at who is sending what, and rebuild or roll back."
+                "game has not changed, look at the senders, and rebuild or roll back."
             )
     if not recent.rewarded:
         yield (

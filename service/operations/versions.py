@@ -42,7 +42,8 @@ def list_versions(worker: Worker, name: str) -> Reply:
             "mean_return": returns and returns.mean,
         }
         listed.append(msgspec.structs.asdict(about) | live)
-    return Reply({"versions": listed, "version": record.version})
+    since = record.progress.applied - record.progress.saved_applied
+    return Reply({"versions": listed, "version": record.version, "learned_since": since})
 
 
 def save(worker: Worker, name: str) -> Reply:
@@ -82,9 +83,8 @@ def roll_back(worker: Worker, name: str, message: Any) -> Reply:
 
 def rebuild(worker: Worker, name: str, message: Any) -> Reply:
     request = load(RebuildSchema(), message)
-    return _command(
-        worker, record_of(worker, name), Rebuild(request["version"], request["without"])
-    )
+    command = Rebuild(request["version"], request["without"], request["ignore_rollbacks"])
+    return _command(worker, record_of(worker, name), command)
 
 
 def _command(worker: Worker, record: Record, command: Command) -> Reply:
@@ -93,7 +93,7 @@ def _command(worker: Worker, record: Record, command: Command) -> Reply:
         if isinstance(command, (Serve, Rebuild)):
             about = kept_version(connection, record, command.version)
             if isinstance(command, Rebuild):
-                _check_rebuild(record, about)
+                _check_rebuild(record, about, command)
     return _obeyed(worker, record, position)
 
 
@@ -106,9 +106,9 @@ def kept_version(connection: Connection, record: Record, version: int) -> versio
     )
 
 
-def _check_rebuild(record: Record, about: versions.About) -> None:
+def _check_rebuild(record: Record, about: versions.About, command: Rebuild) -> None:
     try:
-        if record.progress.rebuild_start(about.version, about.revision).revision < record.pruned:
+        if record.progress.rebuild_start(command, about.revision).revision < record.pruned:
             raise LookupError(f"the log up to revision {record.pruned} is gone: choose a later one")
     except LookupError as error:
         raise Problem(409, f"version {about.version}: {error}", field="version") from None

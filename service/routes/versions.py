@@ -10,8 +10,9 @@ from ..api.bodies import read_json
 from ..api.changes import RebuildSchema, RollbackSchema
 from ..operations import versions
 from ..operations.exporting import export
+from ..operations.senders import senders
 from . import exchange
-from .openapi import TRIAL, documented, query_parameter
+from .openapi import SINCE, TRIAL, documented, query_parameter
 
 blueprint = Blueprint("versions", __name__, url_prefix="/v1/policies/<name>")
 
@@ -68,6 +69,13 @@ def export_file(name: str) -> Response:
 def roll_back(name: str) -> Response:
     """Serve a saved version again"""
     return exchange.respond(versions.roll_back(exchange.worker(), name, read_json(exchange.body())))
+
+
+@blueprint.get("/senders")
+@documented([], {200: documents.SendersSchema}, [SINCE])
+def list_senders(name: str) -> Response:
+    """See who sent the latest 100,000 transitions, or those since a revision"""
+    return exchange.respond(senders(exchange.worker(), name, exchange.whole_argument("since")))
 
 
 @blueprint.post("/rebuild")

@@ -24,3 +24,5 @@ class Activity(msgspec.Struct):
     new_state_share: float = 0.0
     rewarded: bool = False
     table_states: int | None = None
+    # The largest reward since the last rollback or rebuild, and its sender.
+    largest_reward: tuple[float, str] = (0.0, "")

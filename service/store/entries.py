@@ -53,6 +53,7 @@ class Rebuild(msgspec.Struct, frozen=True, tag="rebuild"):
 
     version: int
     sender: str
+    ignore_rollbacks: bool = False
 
 
 Command = Serve | Try | Save | Configure | Rebuild

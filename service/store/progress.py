@@ -8,8 +8,10 @@ from ...models.guard import Standing
 from ...models.returns import Returns
 from ...models.trials import Trial
 from .activity import Activity
+from .entries import Rebuild
 
 _EVENTS = 20
+IGNORE_ROLLBACKS = "pass --ignore-rollbacks (over HTTP, ignore_rollbacks)"
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -61,13 +63,16 @@ class Progress(msgspec.Struct):
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]
         self.event_counts[kind] = self.event_counts.get(kind, 0) + 1
 
-    def rebuild_start(self, version: int, revision: int) -> Start:
+    def rebuild_start(self, command: Rebuild, saved_at: int) -> Start:
         """Where to learn again from. What came before a replacement has been left behind."""
-        replaced = self.replaced
-        if replaced is None or (replaced.revision <= revision and replaced.version != version):
-            return Start(version, revision)
-        if replaced.version != version:
+        replaced, version = self.replaced, command.version
+        if replaced is None or command.ignore_rollbacks:
+            return Start(version, saved_at)
+        if replaced.version == version:
+            return replaced
+        if replaced.revision > saved_at:
             raise LookupError(
-                f"version {replaced.version} has replaced it since: start from that, or a later one"
+                f"version {replaced.version} has replaced it since: start from that or a later "
+                f"one, or {IGNORE_ROLLBACKS}"
             )
-        return replaced
+        return Start(version, saved_at)

@@ -7,7 +7,7 @@ const [url, policy, deadline, queueSize] = process.argv.slice(2);
 const client = new Client(policy, { url, deadline: Number(deadline), queueSize: Number(queueSize) });
 const flags = (word) => word && [...word].map((flag) => flag === "1");
 const commands = {
-  begin: (state, mask) => client.begin(state, flags(mask)),
+  begin: (state, mask) => client.begin(state, { mask: flags(mask) }),
   step: (reward, state, mask, played) => client.step(Number(reward), state, { mask: flags(mask), played: played && Number(played) }),
   end: async (reward) => (await client.step(Number(reward), null, { terminated: true })) ?? "over",
   close: async () => `${await client.close(30_000)} ${client.fallbacks}`,

@@ -1,0 +1,58 @@
+"""Who has lately sent a policy what, read from its log: the way to find whom to rebuild without."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from ...models.episodes import Episodes
+from ..api.replies import Reply
+from ..serving.worker import Worker
+from ..store import log
+from ..store.entries import Message
+from .policies import record_of
+
+LATEST, MOST_SENDERS = 100_000, 100
+
+
+@dataclass
+class _Sent:
+    transitions: int = 0
+    lowest: float = math.inf
+    highest: float = -math.inf
+    time: float = 0.0
+    returns: list[float] = field(default_factory=list)
+    episodes: Episodes = field(default_factory=Episodes)
+
+    def add(self, message: Message, time: float) -> None:
+        rewards = [step.reward for step in message.transitions]
+        self.transitions, self.time = self.transitions + len(rewards), time
+        self.lowest, self.highest = min(self.lowest, *rewards), max(self.highest, *rewards)
+        self.returns += self.episodes.add(message.transitions)
+
+    def written(self) -> dict[str, Any]:
+        return {
+            "transitions": self.transitions,
+            "episodes": len(self.returns),
+            "mean_return": fmean(self.returns) if self.returns else None,
+            "rewards": [self.lowest, self.highest],
+            "time": self.time,
+        }
+
+
+def senders(worker: Worker, name: str, since: int | None) -> Reply:
+    """After revision `since`, or else in the latest transitions. The busiest come first."""
+    record = record_of(worker, name)
+    after = since = max(record.head - LATEST if since is None else since, record.pruned)
+    found: dict[str, _Sent] = defaultdict(_Sent)
+    while after < record.head:
+        with worker.store.reading() as connection:
+            entries = log.read(connection, record.id, after, until=record.head)
+        for entry in entries:
+            for message in entry.messages():
+                found[message.sender].add(message, entry.time)
+        after = entries[-1].position if entries else record.head
+    busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]
+    listed = [{"sender": sender, **found[sender].written()} for sender in busiest]
+    return Reply({"senders": listed, "total": len(found), "since": since})

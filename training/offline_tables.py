@@ -1,0 +1,111 @@
+"""Fitting a table to logged transitions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from random import Random
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from ..models.exploration import greedy
+from ..models.hyperparameters import TableLearning
+from ..models.policy import Policy, TableDescription, copied_table, table_policy
+from ..models.table import Table, TableLearner
+from ..models.transitions import Transition
+from .agents import sink_untried
+from .settings import OfflineRun
+
+_FINAL_ALPHA = 0.01
+
+
+def fit_table(
+    transitions: Sequence[Transition],
+    description: TableDescription,
+    start: Policy | None,
+    run: OfflineRun,
+    progress: Callable[[float], None],
+) -> Policy:
+    """Only actions that the log tried are bootstrapped from, or preferred in the end."""
+    learning: TableLearning = description.learning
+    table = copied_table(description, start)
+    old = start.values.rows if start and isinstance(start.values, Table) else {}
+    anchors = _anchors(transitions, table, learning.gamma)
+    tried: dict[str, list[bool]] = {}
+    for key, step in zip(
+        table.keys([step.state for step in transitions]), transitions, strict=True
+    ):
+        table.rows.setdefault(key, table.initial.copy())
+        tried.setdefault(key, [False] * len(table.initial))[step.action] = True
+    for key in tried.keys() & old.keys():
+        if not tried[key][greedy(old[key])]:  # the log says nothing against what it preferred
+            tried[key] = [True] * len(table.initial)
+    # The first pass runs backwards, which carries rewards furthest.
+    steps = [
+        (_within(step, table, tried), *anchors.get(at, (1, step)))
+        for at, step in enumerate(transitions)
+    ][::-1]
+    # A state that the log only ever arrives in is taken to go on as badly as any.
+    initial, worst = table.initial, min(0, *(step.reward for step in transitions))
+    table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
+    learner, random = TableLearner(table, learning), Random(run.seed)
+    passes = max(1, run.steps // len(steps))
+    for done in range(passes):
+        fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
+        learner.learning = replace(learning, alpha=learning.alpha * fallen)
+        if done == 1:
+            random.shuffle(steps)
+        learner.learn(
+            [new if trust == 1 or random.random() < trust else kept for new, trust, kept in steps]
+        )
+        progress((done + 1) / passes)
+    for key, mask in tried.items():
+        if key in old:
+            _keep_behind(table.rows[key], mask, max(old[key]))
+        else:
+            sink_untried(table.rows[key], mask, initial[0])
+    return table_policy(description, table.rows)
+
+
+def _keep_behind(row: list[float], tried: list[bool], old_best: float) -> None:
+    """Where the tried actions have fallen, the others fall as far, or they would win untried."""
+    fall = max(0.0, old_best - row[greedy(row, tried)])
+    row[:] = [q if was else q - fall for q, was in zip(row, tried, strict=True)]
+
+
+def _within(step: Transition, table: Table, tried: dict[str, list[bool]]) -> Transition:
+    mask = None if step.terminated else tried.get(table.keys([step.next_state])[0])
+    if mask and step.next_mask:
+        mask = [one and other for one, other in zip(mask, step.next_mask, strict=True)]
+    return replace(step, next_mask=mask) if mask and any(mask) else step
+
+
+def _anchors(
+    steps: Sequence[Transition], table: Table, gamma: float
+) -> dict[int, tuple[float, Transition]]:
+    """For steps from states that the table knows: how far to trust each, and what stands in for it.
+
+    A few noisy steps must not overrule a value that many were needed for. So n steps count for
+    n / (n + noise / doubt), where noise is the variance among the errors of one state and action,
+    and doubt is what is left of the errors beyond that. A stand-in pulls back to the old value.
+    """
+    groups: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
+    keys = table.keys([step.state for step in steps])
+    for at, (key, step) in enumerate(zip(keys, steps, strict=True)):
+        if key in table.rows:
+            ahead = [0.0] if step.terminated else table.row(step.next_state)[0]
+            best = ahead[0 if step.terminated else greedy(ahead, step.next_mask)]
+            groups[key, step.action][at] = step.reward + gamma * best - table.rows[key][step.action]
+    means = [(errors, fmean(errors.values())) for errors in groups.values()]
+    count = sum(map(len, groups.values()))
+    within = sum((error - mean) ** 2 for errors, mean in means for error in errors.values())
+    if not within:
+        return {}
+    noise = within / (count - len(groups))
+    between = sum(len(errors) * mean**2 for errors, mean in means)
+    doubt = max(0.0, between - len(groups) * noise) / count
+    anchors: dict[int, tuple[float, Transition]] = {}
+    for (key, action), errors in groups.items():
+        trust = len(errors) * doubt / (len(errors) * doubt + noise)
+        old = Transition(steps[min(errors)].state, action, table.rows[key][action], terminated=True)
+        anchors |= dict.fromkeys(errors, (trust, old))
+    return anchors
