@@ -22,6 +22,7 @@ Forward = Callable[[Array], Array]
 # Standardised inputs are held to this many deviations, so that no finite state overflows.
 INPUT_BOUND = 1e4
 NORM_EPSILON = 1e-5
+_ZEROS = np.zeros(2**18, np.float32)
 
 
 class _Layer(msgspec.Struct, frozen=True, tag=str.lower):
@@ -53,7 +54,7 @@ class Linear(_Layer, frozen=True):
         return {"weight": (self.outputs, self.inputs), "bias": (self.outputs,)}
 
     def forward(self, arrays: Mapping[str, Array]) -> Forward:
-        weight, bias = np.ascontiguousarray(arrays["weight"].T), arrays["bias"]
+        weight, bias = np.ascontiguousarray(arrays["weight"].T), arrays["bias"][None]
 
         def linear(x: Array) -> Array:
             y: Array = x.dot(weight)
@@ -123,7 +124,14 @@ class Norm(_Layer, frozen=True):
 class Relu(_Layer, frozen=True):
     def forward(self, arrays: Mapping[str, Array]) -> Forward:
         zero = np.zeros((), np.float32)
-        return lambda x: np.maximum(x, zero, out=x)
+
+        def relu(x: Array) -> Array:
+            # NumPy compares two arrays five times as fast as an array and a number.
+            fits = 1024 < x.size <= _ZEROS.size
+            y: Array = np.maximum(x, _ZEROS[: x.size].reshape(x.shape) if fits else zero, out=x)
+            return y
+
+        return relu
 
 
 class Tanh(_Layer, frozen=True):

@@ -2,12 +2,11 @@
 
 import math
 import struct
-from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -86,10 +85,11 @@ class Numbers(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=True, di
         """Many flat states, packed end to end. None if they need reading one by one."""
         try:
             if set(map(len, states)) == {self.size} and self.dtype == "float32":
-                numbers = array("f", list(chain.from_iterable(states)))
-                if np.isfinite(np.frombuffer(numbers, np.float32)).all():
-                    return numbers.tobytes()
-        except (TypeError, OverflowError):
+                numbers: list[float] = reduce(iadd, states, [])
+                packed = struct.pack(f"<{len(numbers)}f", *numbers)
+                if np.isfinite(np.frombuffer(packed, np.float32)).all():
+                    return packed
+        except (TypeError, OverflowError, struct.error):
             pass
         return None
 
