@@ -1,5 +1,6 @@
 """Learning a network live: a candidate learns at full speed. Importing this imports torch."""
 
+import gc
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +18,9 @@ from ...models.small_steps import SmallSteps, probe_count, typical_states
 from ...models.targets import shaped
 from ...models.transitions import Transition
 from ..store.published import Values
+
+# torch's objects are here to stay, and looking through them for garbage takes a tenth of a second.
+gc.freeze()
 
 
 class LiveNetwork:

@@ -1,6 +1,7 @@
 """The learner as a process of its own."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,9 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     _give_way()
+    # A chore's thread holds up every worker's writes for as long as it waits for the interpreter.
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000)
     with (
         contextlib.closing(Store(settings.store, scratch=settings.scratch)) as store,
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
