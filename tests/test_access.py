@@ -337,3 +337,9 @@ def test_a_key_cannot_sign_itself_more_than_it_may_mint(role, scope):
     keyring = Keyring([key := Key("k", digest_of("secret"), role, scope)])
     with pytest.raises(Problem, match="not known"):
         keyring.grant("qt_k." + _signer(key).dumps(["someone", LEARN, None, time.time() + 60]))
+
+
+def test_a_token_is_never_an_admin():
+    keyring = Keyring([key := Key("k", digest_of("secret"), ADMIN)])
+    token = "qt_k." + _signer(key).dumps(["someone", ADMIN, None, time.time() + 60])
+    assert keyring.grant(token).role == LEARN

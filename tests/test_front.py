@@ -148,8 +148,10 @@ def test_what_a_socket_sent_before_it_closed_is_still_stored(front):
 
 def test_a_socket_message_past_the_limit_is_not_stored(front):
     policy = front.create()
-    message = json.dumps({"op": "transitions", "transitions": [[0, 0, 1, 0]]}) + " " * 2**22
+    message = json.dumps({"op": "transitions", "transitions": [[0, 0, 1, 0]]})
     with policy.socket() as socket, pytest.raises(ConnectionClosed):
         socket.send(message)
         socket.recv(10)
-    assert policy.ok("/transitions", []) and policy.describe()["transitions"]["stored"] == 0
+        socket.send(message + " " * 2**22)
+        socket.recv(10)
+    assert policy.ok("/transitions", []) and policy.describe()["transitions"]["stored"] == 1

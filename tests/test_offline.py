@@ -129,3 +129,12 @@ def test_init_does_not_turn_to_an_untried_action_when_the_tried_one_falls():
     write_table(Path("old.json"), {"0": [9.0, 10.0]})
     policy = learned("[0,1,5,null,true]", "t.json", "--init", "old.json")
     np.testing.assert_allclose(policy.values.q_values(["0"]), [[4, 5]])
+
+
+def test_init_yields_to_one_clear_change_among_many_noisy_states():
+    random = Random(0)
+    write_table(Path("old.json"), {str(state): [0.0, 1.0] for state in range(501)})
+    lines = [f"[{state},1,{random.gauss(1, 3)},null,true]" for state in list(range(1, 501)) * 4]
+    lines += ["[0,1,-4,null,true]", "[0,0,0,null,true]"] * 20
+    policy = learned("\n".join(lines), "t.json", "--init", "old.json", "--steps", 200_000)
+    assert policy.values.q_values(["0"])[0] == pytest.approx([0, -4], abs=0.3)

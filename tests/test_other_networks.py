@@ -62,6 +62,14 @@ class ScalesInPlace(Clamped):
         return self.net(x)
 
 
+class Rooted(Clamped):
+    """Has no value for negative inputs, and subtracts a mean over the whole batch."""
+
+    def forward(self, x):
+        q_values = self.net(x.sqrt())
+        return q_values - q_values.mean()
+
+
 class Detached(Clamped):
     def forward(self, x):
         return self.net(x.clamp(-20, 20)).detach()
@@ -175,6 +183,11 @@ def test_a_module_that_gradients_cannot_change_is_served_as_frozen(module):
     values = load_policy(Path("m.pt"), Reading(state_shape=(4,))).values
     assert values.module.frozen
     close(values.forward(STATES), outputs(module))
+
+
+def test_an_unusual_module_is_not_taken_for_one_in_training():
+    torch.jit.script(Rooted()).save("m.pt")
+    close(load_policy(Path("m.pt")).values.forward(abs(STATES)), outputs(Rooted(), abs(STATES)))
 
 
 def test_an_edit_to_one_of_two_equal_arrays_is_noticed():

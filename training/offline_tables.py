@@ -16,6 +16,8 @@ from .agents import sink_untried
 from .settings import OfflineRun
 
 _FINAL_ALPHA = 0.01
+# Fewer steps than this cannot speak for themselves against the rest of the log.
+_FEWEST_STEPS = 5
 
 
 def fit_table(
@@ -84,9 +86,9 @@ def _anchors(
 ) -> dict[int, tuple[float, Transition]]:
     """For steps from states that the table knows: how far to trust each, and what stands in for it.
 
-    A few noisy steps must not overrule a value that many were needed for. So n steps count for
-    n / (n + noise / doubt), where noise is the variance among the errors of one state and action,
-    and doubt is what is left of the errors beyond that. A stand-in pulls back to the old value.
+    A few noisy steps must not overrule a value that many were needed for. Noise is the variance
+    among the errors of one state and action, and doubt is what is left of the errors beyond that.
+    A stand-in pulls back to the old value.
     """
     groups: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
     keys = table.keys([step.state for step in steps])
@@ -105,7 +107,18 @@ def _anchors(
     doubt = max(0.0, between - len(groups) * noise) / count
     anchors: dict[int, tuple[float, Transition]] = {}
     for (key, action), errors in groups.items():
-        trust = len(errors) * doubt / (len(errors) * doubt + noise)
+        trust = _trust(list(errors.values()), noise, doubt)
         old = Transition(steps[min(errors)].state, action, table.rows[key][action], terminated=True)
         anchors |= dict.fromkeys(errors, (trust, old))
     return anchors
+
+
+def _trust(errors: list[float], noise: float, doubt: float) -> float:
+    """n / (n + noise / doubt): by the whole log's figures or, if they say more, by its own."""
+    count, mean = len(errors), fmean(errors)
+    # The whole log's noise counts as two more steps. Doubt is what passes 3 standard errors.
+    own_noise = (sum((error - mean) ** 2 for error in errors) + 2 * noise) / (count + 1)
+    own_doubt = max(0.0, mean**2 - 9 * own_noise / count) if count >= _FEWEST_STEPS else 0.0
+    return max(
+        count * doubt / (count * doubt + noise), count * own_doubt / (count * own_doubt + own_noise)
+    )

@@ -66,15 +66,16 @@ def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) ->
         for dtype in {one.dtype for one in module.parameters()} - {torch.float32}:
             raise Invalid(f"its weights are {dtype}: save model.float()") from None
         raise
-    if not _agree(_q_values(module, probes[:2]), expected[:2], 1e-2):
+    # What qloop itself wrote, which has hints, always opens.
+    if not hints and _is_training(module, probes, expected, weights):
         raise Invalid(
-            "its values for a state change from call to call, as those of dropout or batch norm "
-            "do while training: call model.eval() before tracing it"
+            "it changes from call to call, as dropout and batch norm do while training: "
+            "call model.eval() before tracing it"
         )
     for activation in ACTIVATIONS if len(shape) == 1 else ():
         with suppress(ValueError):
             network = network_of(linear_parts(weights, activation), Numbers(shape))
-            if _agree(network.forward(probes), expected, 1e-4):
+            if _agree(network.forward(probes), expected):
                 layout = "a fully connected TorchScript module"
                 return policy_from(network, layout, reading, hints.get("gamma"))
     frozen = not _can_learn(module, probes[:2])
@@ -94,9 +95,16 @@ def _probes(shape: tuple[int, ...]) -> Array:
     return probes
 
 
-def _agree(q_values: Array, expected: Array, share: float) -> bool:
+def _agree(q_values: Array, expected: Array) -> bool:
     gaps = abs(q_values - expected).max(axis=1)
-    return bool((gaps <= share * abs(expected).max(axis=1) + 1e-6).all())
+    return bool((gaps <= 1e-4 * abs(expected).max(axis=1) + 1e-6).all())
+
+
+def _is_training(module: Any, probes: Array, first: Array, weights: Arrays) -> bool:
+    """Whether a second call gives other values, or has changed its weights."""
+    pairs = [(_q_values(module, probes), first)]
+    pairs += [(array, weights[name]) for name, array in learnable_arrays(module).items()]
+    return not all(np.allclose(*pair, rtol=1e-4, atol=1e-6, equal_nan=True) for pair in pairs)
 
 
 def _can_learn(module: Any, states: Array) -> bool:

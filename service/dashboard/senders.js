@@ -20,7 +20,7 @@ export function sendersCard(name) {
       table(headings, senders.map(row)),
       el("p.soft", "To undo one: ", el("code", "qloop rebuild POLICY --version N --without SENDER")),
     ] : empty("No transitions yet."));
-    return `Senders in the latest 100,000 transitions: ${number(total)}.`;
+    return `Senders in the latest transitions: ${number(total)}.`;
   }
   return card("Senders", el("div.row", el("button", { onclick: doing(look, () => {}) }, "Show who sent what")), list);
 }

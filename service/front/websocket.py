@@ -70,7 +70,7 @@ class Socket(picows.WSListener):
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         kind = frame.msg_type
         # picows hands on a frame that it has refused for its size.
-        if kind in _DATA and not transport.is_close_frame_sent:
+        if kind in _DATA and frame.payload_size <= limits.LINE_BYTES:
             if frame.fin and not self._fragments:
                 self._conversation.received(frame.get_payload_as_bytes())
                 return
