@@ -2,6 +2,9 @@
 
 They are handed on in the order that they began. In the order that they end, short episodes would
 come first, and a few early failures among a thousand players would look like a collapse.
+
+In a short game, random play now and then chooses just as the policy would. So an episode is also
+judged by the habit of its sender: how far that sender's other episodes stray.
 """
 
 from collections import deque
@@ -9,9 +12,31 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from .episodes import MOST_OPEN
+from .episodes import MOST_OPEN, sender_of
 from .spaces import Mask
 from .transitions import Transition
+
+# Chance cannot match a policy for this many steps.
+_LONG_GAME = 15
+# The share of a habit that is left after each further episode.
+_HABIT_KEPT = 0.98
+
+
+class Habit(msgspec.Struct, gc=False):
+    """A sender's recent episodes, the steps that could be checked, and the deviations in those."""
+
+    episodes: float = 0.0
+    steps: float = 0.0
+    deviations: float = 0.0
+
+    def add(self, steps: int, deviations: int) -> None:
+        self.episodes = _HABIT_KEPT * self.episodes + 1
+        self.steps = _HABIT_KEPT * self.steps + steps
+        self.deviations = _HABIT_KEPT * self.deviations + deviations
+
+    def strays(self) -> float:
+        """The share of its actions that deviate; 0 where a single episode says enough."""
+        return self.deviations / self.steps if 0 < self.steps < _LONG_GAME * self.episodes else 0.0
 
 
 class Episode(msgspec.Struct, gc=False):
@@ -29,6 +54,8 @@ class Episode(msgspec.Struct, gc=False):
     # Its hash, since a state may be large.
     next_state: int = 0
     next_mask: Mask | None = None
+    checked: int = 0
+    habit: Habit = msgspec.field(default_factory=Habit)
 
 
 # Whether the action of the transition at an index is greedy, under a mask, for the episode's side.
@@ -36,10 +63,14 @@ IsGreedy = Callable[[int, Mask | None, bool], bool]
 
 
 class Evidence:
-    def __init__(self) -> None:
+    def __init__(self, under_way: Sequence[Transition] = ()) -> None:
+        """`under_way`: the latest transitions, whose episodes it has not seen begin."""
         self._open: dict[str | None, Episode] = {}
         self._in_order: deque[Episode] = deque()
         self._heard = 0
+        self._habits: dict[tuple[str, bool], Habit] = {}
+        self.add(under_way, [0.0] * len(under_way), lambda _: False, lambda *_: False)
+        self._habits.clear()
 
     def add(
         self,
@@ -53,19 +84,26 @@ class Evidence:
             episode = self._open.get(step.episode)
             if episode is None:
                 episode = Episode(step.episode, times[index], is_challenger(step.episode))
+                # A client names the version only for an action that the service chose.
+                source = (sender_of(step.episode), step.version is None)
+                episode.habit = self._habits.setdefault(source, episode.habit)
                 self._open[step.episode] = episode
                 self._in_order.append(episode)
             elif hash(step.state) != episode.next_state:
                 episode.whole = False  # steps are missing, or several players share the name
             # The first state's mask is never reported.
             if episode.steps or step.next_mask is None:
+                episode.checked += 1
                 episode.deviations += not is_greedy(index, episode.next_mask, episode.challenger)
             self._heard += 1
             episode.score, episode.steps = episode.score + step.reward, episode.steps + 1
             episode.next_state, episode.next_mask = hash(step.next_state), step.next_mask
             episode.heard_at, episode.ended = self._heard, step.terminated or step.truncated
             if episode.ended:
+                episode.habit.add(episode.checked, episode.deviations)
                 del self._open[step.episode]
+        if len(self._habits) > MOST_OPEN:
+            self._habits.clear()
         return self._countable()
 
     def _countable(self) -> list[Episode]:

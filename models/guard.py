@@ -136,7 +136,8 @@ def first_standing(version: int, origin: str, baseline: Returns, why: str, seen:
 
 def is_own(episode: Episode, exploring: float) -> bool:
     """Whether the policy, and not chance or a person, played the episode."""
-    return episode.deviations <= (1.5 * exploring + _STRAY_MOVING) * episode.steps
+    strays = max(episode.deviations / episode.steps, episode.habit.strays())
+    return strays <= 1.5 * exploring + _STRAY_MOVING
 
 
 def _clearly_below(low: Returns, high: Returns, errors: float) -> bool:

@@ -1,4 +1,4 @@
-"""Making and revoking a store's access keys."""
+"""Making and revoking a store's access keys, and blocking players."""
 
 import re
 import time
@@ -35,7 +35,20 @@ def create_key(
     return secret
 
 
+def block_player(store: Store, player: str, wanted: bool) -> str:
+    """`player` is the id that their tokens were minted with, or their sender, which it returns."""
+    sender = f"{PLAYER}/{player.removeprefix(f'{PLAYER}/')}"
+    with store.writing(alone=True) as connection:
+        if not wanted and sender not in keys.blocked_players(connection):
+            raise Invalid(f"{sender} is not blocked: see `qloop keys list`")
+        keys.set_blocked(connection, sender, wanted)
+    _tell_workers(store)
+    return sender
+
+
 def revoke_key(store: Store, name: str) -> None:
+    if name.startswith(f"{PLAYER}/"):
+        raise Invalid(f"{name} is a player, not a key: use `qloop keys block`")
     with store.writing(alone=True) as connection:
         if not keys.remove(connection, name):
             raise Invalid(unknown_name("key", name, [key.name for key in keys.listed(connection)]))

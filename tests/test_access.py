@@ -343,3 +343,14 @@ def test_a_token_is_never_an_admin():
     keyring = Keyring([key := Key("k", digest_of("secret"), ADMIN)])
     token = "qt_k." + _signer(key).dumps(["someone", ADMIN, None, time.time() + 60])
     assert keyring.grant(token).role == LEARN
+
+
+def test_a_blocked_player_is_refused_and_the_others_are_not(locked):
+    policy, folder = locked.create(), locked.log_file.parent
+    tokens = [locked.request("POST", "/v1/tokens", {"player": one}).json() for one in ("eve", "al")]
+    players = [holding(locked, one["token"]).policy(policy.name) for one in tokens]
+    statuses = []
+    for options in (["player/eve"], ["eve", "--undo"]):
+        qloop("keys", "block", *options, cwd=folder)
+        statuses.append([player.post("/transitions", STEP).status for player in players])
+    assert statuses == [[403, 200], [200, 200]]

@@ -69,7 +69,7 @@ def test_names_that_are_html_stay_text(page, front):
     page.goto(front.url)
     page.get_by_role("link", name=HOSTILE).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
-    expect(region(page, "Rejected input")).to_contain_text(HOSTILE)
+    expect(region(page, "Refused input")).to_contain_text(HOSTILE)
     policy.ok("/transitions", ["plain", 1, 1, None, True], headers={"Qloop-Sender": HOSTILE})
     page.get_by_role("button", name="Show who sent what").click()
     expect(region(page, "Senders").locator("td.text")).to_have_text(["(none)", HOSTILE])

@@ -1,9 +1,11 @@
 """Online learning through the service. benchmarks/online.py has the long versions."""
 
+from random import Random
+
 import pytest
 
 from .crowd import Crowd
-from .services import until
+from .services import qloop, until
 
 POLE = "CartPole-v1"
 LEAN = [0, 0, 0.1, 0]
@@ -64,7 +66,7 @@ def test_a_trained_policy_takes_a_jackpot_and_refuses_an_absurd_reward(serve, tr
     refused = taxi.post("/transitions", [1, 0, 1e9, 2])
     assert (refused.json()["field"], "reward_range" in refused.json()["detail"]) == ("reward", True)
     taxi.ok("/transitions", [[1, 0, -50, None, True]] * 1000)
-    assert "in training" in taxi.ok("/activity", method="GET")["hints"][0]
+    assert "in training" in taxi.describe()["hints"][1]
     taxi.ok("", {"learning": {"reward_range": None}}, "PATCH")
     assert taxi.ok("/transitions", [1, 0, 1e9, 2])["accepted"] == 1
 
@@ -109,3 +111,23 @@ def test_a_trial_takes_over_no_episode_that_is_under_way(serve, trained):
     policy.ok("/versions?trial=true", body=(trained / "taxi.json").read_bytes())
     assert {policy.ok("/act", {"state": 2, "episode": n})["version"] for n in range(60)} == {1}
     assert {policy.ok("/step", {"state": 1, "episode": n})["version"] for n in range(60)} == {1, 2}
+
+
+def test_random_play_in_a_short_game_is_no_fall_but_a_players_own_losses_are(serve, own_folder):
+    options = ["--out", "match.pt", "--steps", 6000, "--set", "env.form=real", "--set", "target=9"]
+    qloop("train", "own_games:Match-v0", *options, "--set", "gamma=0.5", "--set", "warm_up=256")
+    policy, random = serve("match.pt").policy("match"), Random(0)
+
+    def lose(sender, choose):
+        for _ in range(300):
+            sides = [random.randrange(2), random.randrange(2)]
+            steps = [
+                [[sides[0]], choose(sides[0]), 0, [sides[1]]],
+                [[sides[1]], choose(sides[1]), 0, None, True],
+            ]
+            policy.post("/transitions?wait=stored", steps, headers={"Qloop-Sender": sender})
+        until(lambda: policy.post("/transitions", []).status == 200)
+        return "fallen" in [event["kind"] for event in policy.describe()["events"]]
+
+    assert not lose("tester", lambda _: random.randrange(2))
+    assert lose("player", lambda side: side)

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from qloop.models.files import save_policy
+from qloop.models.files import load_policy, save_policy
 from qloop.models.files.packed import pack
 from qloop.models.policy import Policy
 
@@ -60,7 +60,8 @@ def test_a_rollback_restores_a_version_on_every_worker(front, blank):
     assert [Client(front.url).policy(policy.name).q([0]) for _ in range(20)] == [values] * 20
     assert (about["version"], about["live"]["epsilon"]) == (saved, 0.05)
     assert origins(policy) == {1: "blank", 2: "saved", 3: "learned"}
-    assert policy.ok("/versions", method="GET")["versions"][1]["mean_return"] == 50
+    returns = [one["mean_return"] for one in policy.ok("/versions", method="GET")["versions"]]
+    assert returns == [1, None, 50]
     # Nothing from before the rollback is learned again.
     policy.ok("/transitions", [[[0], 0, 1, None, True]] * 200)
     assert policy.q([0])[1] < 1
@@ -253,7 +254,7 @@ def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     assert "there is no policy named 'no-such'" in typo.stderr
 
 
-def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, trained):
+def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, trained, tmp_path):
     name, url = "poisoned", ["--url", front.url]
     qloop("push", trained / "taxi.json", "--name", name, *url)
     policy = front.policy(name)
@@ -273,3 +274,10 @@ def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, t
     assert policy.q(1) != honest
     qloop(*rebuild, "--ignore-rollbacks")
     assert policy.q(1) == honest
+
+    assert "eve (undone)" in qloop("senders", name, *url).stdout
+    qloop("export", name, "log.ndjson", *url, cwd=tmp_path)
+    qloop("train", "--from", "log.ndjson", "--out", "t.json", cwd=tmp_path)
+    assert load_policy(tmp_path / "t.json").values.rows["1"][0] == pytest.approx(20)
+    returns = [one["mean_return"] for one in policy.ok("/versions", method="GET")["versions"]]
+    assert returns == [None, pytest.approx((2 * 20 - 3 * 900) / 5), None]

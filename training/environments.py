@@ -47,7 +47,9 @@ class Environment:
                 env = gymnasium.make(self.id, disable_env_checker=True, **self.options)
         except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
             unknown = isinstance(error, gymnasium.error.NameNotFound) and ":" not in self.id
-            advice = f" If it is your own, name it as MODULE:{self.id}." * unknown
+            advice = f" If it is your own, name it as MODULE:{self.id}." if unknown else ""
+            if isinstance(error, ModuleNotFoundError) and ":" in self.id:
+                advice = f" The current folder is {Path.cwd()}."
             raise Invalid(f"cannot make the environment {self.id}: {error}{advice}") from None
         if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
             env.env = env.env.env  # `Game` always resets first, and each wrapper costs time

@@ -15,14 +15,20 @@ from ..models.spaces import Actions, Numbers
 from ..models.transitions import SHORT_FORM, Transition, flag, number, transition_from
 
 
-def leave_out(log: Log, unwanted: Collection[str]) -> None:
-    """Drops the lines of those senders."""
+def leave_out(log: Log, unwanted: Collection[str]) -> int:
+    """Drops the lines of those senders, and those that a rebuild undid. Returns how many."""
     senders = {str(line["sender"]) for _, line in log.lines if "sender" in line}
     for name in set(unwanted) - senders:
         raise Invalid(unknown_name("sender", name, senders), "--without")
-    log.lines = [(place, line) for place, line in log.lines if line.get("sender") not in unwanted]
+    before = len(log.lines)
+    log.lines = [
+        (place, line)
+        for place, line in log.lines
+        if not line.pop("undone", False) and line.get("sender") not in unwanted
+    ]
     if not log.lines:
         raise Invalid("no transition is left", "--without")
+    return before - len(log.lines)
 
 
 def description_for(log: Log, kind: str, actions: Any) -> Description:

@@ -32,6 +32,7 @@ _SPELLINGS = {
     "next_mask": "",
     "next_action": "",
     "sender": "",
+    "undone": "",
 }
 _FIELDS = {
     spelling.replace("_", ""): name
@@ -178,7 +179,9 @@ def _joined(cells: list[Any]) -> Any:
 def _cell(name: str, text: str, decimal_comma: bool) -> Any:
     if name in ("episode", "sender"):
         return text or None
-    if text.lower() in _WORDS and (name in ("terminated", "done", "truncated") or not text):
+    if text.lower() in _WORDS and (
+        name in ("terminated", "done", "truncated", "undone") or not text
+    ):
         return _WORDS[text.lower()]
     if text.startswith(("[", "(")):
         # A list as Python or NumPy prints it. Anything else that is bracketed is a table's state.

@@ -10,7 +10,7 @@ from .serve import store_option
 
 @click.group()
 def keys() -> None:
-    """Make, list and revoke access keys. Once a store has a key, every request needs one."""
+    """Look after access keys, and block players. Once there is a key, every request needs one."""
 
 
 @keys.command()
@@ -45,15 +45,17 @@ def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
 @keys.command("list")
 @store_option
 def list_keys(store: str) -> None:
-    """Show each key's name, role, date and policies."""
+    """Show each key's name, role, date and policies, and the blocked players."""
     from ..service.api.access import ROLES
     from ..service.store.database import Store
-    from ..service.store.keys import listed
+    from ..service.store.keys import blocked_players, listed
 
     with Store(store, create=False).reading() as connection:
         for key in listed(connection):
             made, scope = datetime.fromtimestamp(key.created, UTC), key.policies or ["all policies"]
             click.echo(f"{key.name:20} {ROLES[key.role]:6} {made:%Y-%m-%d} {', '.join(scope)}")
+        for sender in sorted(blocked_players(connection)):
+            click.echo(f"{sender:20} blocked")
 
 
 @keys.command()
@@ -66,3 +68,16 @@ def revoke(name: str, store: str) -> None:
 
     revoke_key(Store(store, create=False), name)
     click.echo(f"Revoked {name}.")
+
+
+@keys.command()
+@click.argument("player")
+@click.option("--undo", is_flag=True, help="Let them in again.")
+@store_option
+def block(player: str, undo: bool, store: str) -> None:
+    """Refuse every token of a PLAYER, such as player/mallory, old or new."""
+    from ..service.keys import block_player
+    from ..service.store.database import Store
+
+    sender = block_player(Store(store, create=False), player, not undo)
+    click.echo(f"{sender} is {'no longer blocked' if undo else 'blocked'}.")

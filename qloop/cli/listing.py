@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 @click.argument("policy")
 @url_option
 def versions(policy: str, url: str) -> None:
-    """List a served POLICY's versions.
-
-    Episodes and returns are all that were reported, by anyone, while it learned on from each.
-    """
+    """List a served POLICY's versions. Returns are those that anyone reported."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
@@ -28,7 +25,7 @@ def versions(policy: str, url: str) -> None:
         [one["version"], one["origin"], _when(one), one["episodes"], one["mean_return"]]
         for one in reply["versions"]
     ]
-    _echo_table(["Version", "Origin", "Saved", "Episodes since", "Return since"], rows)
+    _echo_table(["Version", "Origin", "Saved", "Episodes", "Return"], rows)
     since = (
         f", and {count:,} transitions learned since" if (count := reply["learned_since"]) else ""
     )
@@ -48,7 +45,7 @@ def senders(policy: str, since: int | None, url: str) -> None:
     reply = remote.call("GET", "/senders" if since is None else f"/senders?since={since}")
     rows = [
         [
-            one["sender"] or "(none)",
+            (one["sender"] or "(none)") + (" (undone)" if one["undone"] else ""),
             *(one[name] for name in ("transitions", "episodes", "mean_return")),
             "{:g} to {:g}".format(*one["rewards"]),
             _when(one),
@@ -79,5 +76,5 @@ def _echo_table(headings: Sequence[str], rows: list[list[Any]]) -> None:
 
 
 def _echo_hints(remote: "Remote") -> None:
-    for hint in remote.call("GET", "/activity")["hints"]:
+    for hint in remote.call("GET")["hints"]:
         click.echo(f"Hint: {_cell(hint)}")

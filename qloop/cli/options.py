@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+import os
 from pathlib import Path
 
 import click
@@ -14,9 +15,9 @@ seed_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 url_option = click.option(
     "--url",
-    default="http://127.0.0.1:8000",
+    default=lambda: f"http://127.0.0.1:{os.environ.get('QLOOP_PORT', 8000)}",
     envvar="QLOOP_URL",
-    show_default=True,
+    show_default="this machine, on QLOOP_PORT or 8000",
     show_envvar=True,
     help="Where the service is. If it needs a key, put one in QLOOP_KEY.",
 )

@@ -74,7 +74,8 @@ def offline(
     log, start = read_log(file), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
-    leave_out(log, without)
+    if left_out := leave_out(log, without):
+        click.echo(f"Left out {left_out:,} transitions of senders that were named or undone.")
     actions = chosen.pop("actions", None)
     description = start.description if start else description_for(log, kind, actions)
     try:

@@ -4,7 +4,7 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -52,7 +52,8 @@ def digest_of(key: str) -> str:
 
 
 class Keyring:
-    def __init__(self, keys: Iterable[Key]) -> None:
+    def __init__(self, keys: Iterable[Key], blocked: Container[str] = ()) -> None:
+        self._blocked = blocked
         self.by_digest = {key.digest: key for key in keys}
         self._by_name = {key.name: key for key in self.by_digest.values()}
 
@@ -77,12 +78,16 @@ class Keyring:
         """
         if grant.key not in self.by_digest and (grant.key or self.by_digest):
             raise Problem(401, "this key has been revoked" if grant.key else _HOW_TO_SEND)
-        if grant.expires is not None and grant.expires < time.time():
-            raise Problem(401, "this token has expired")
+        if grant.expires is not None:
+            if grant.expires < time.time():
+                raise Problem(401, "this token has expired")
+            if grant.sender in self._blocked:
+                raise Problem(403, "this player has been blocked")
         if grant.role < role:
             raise Problem(403, f"this needs the {ROLES[role]} role, not {ROLES[grant.role]}")
         if grant.policies is not None and policy != "" and policy not in grant.policies:
-            raise Problem(403, f"this key is limited to: {', '.join(grant.policies)}")
+            held = "key" if grant.expires is None else "token"
+            raise Problem(403, f"this {held} is limited to: {', '.join(grant.policies)}")
 
     def token(
         self, issuer: Grant, player: str, role: int, policies: list[str] | None, seconds: float

@@ -77,6 +77,7 @@ class PolicySchema(Schema):
     serving = fields.Dict(**_about("What is served, why, what it is waiting for, and any trial."))
     frozen = fields.Boolean(**_about("A frozen TorchScript module is served, but cannot learn."))
     read_as = fields.String(**_about("How another program's file was understood.", allow_none=True))
+    hints = fields.List(fields.String(), **_about("What may be wrong, in plain words."))
     events = fields.List(fields.Dict(), **_about("The learner's latest decisions, with reasons."))
     live = fields.Dict(**_about("Figures from the transitions that it is sent."))
 
@@ -101,9 +102,7 @@ class ActivitySchema(Schema):
 class SendersSchema(Schema):
     senders = fields.List(
         fields.Dict(),
-        **_about(
-            "Up to 100: `sender`, `transitions`, `episodes`, `mean_return`, `rewards`, `time`."
-        ),
+        **_about("The 100 busiest, each with its counts, `rewards`, and if it was `undone`."),
     )
     total = fields.Integer(**_about("How many senders there were."))
     since = fields.Integer(**_about("The revision after which the log was read."))

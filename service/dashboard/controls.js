@@ -73,5 +73,5 @@ export function showVersions(holder, policy, { versions, learned_since }, refres
       el("td", number(mean_return)),
       el("td", el("button", { "data-id": version, "aria-label": `Roll back to version ${version}`, onclick: rollBack(version) }, "Roll back")),
     );
-  fill(holder, table(["Version", "Origin", "Saved", "Return since", ""], versions.toReversed().map(row)));
+  fill(holder, table(["Version", "Origin", "Saved", "Return", ""], versions.toReversed().map(row)));
 }

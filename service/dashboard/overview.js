@@ -8,6 +8,7 @@ export function badges(policy) {
   return [
     el("span.badge", policy.kind === "dqn" ? "network (dqn)" : "table"),
     policy.learning.paused || policy.frozen ? el("span.badge.warn", policy.frozen ? "frozen: cannot learn" : "paused") : el("span.badge.good", mode),
+    policy.hints.length > 0 && el("span.badge.warn", "needs a look"),
     trial && el("span.badge.warn", "trial"),
   ];
 }

@@ -48,7 +48,7 @@ export function policyPage(name) {
       rows && columns(grid?.element, rows.element),
       columns(card("What is served", status), state.element, card("Share of each action", shares)),
       columns(card("Versions", versionList), el("div.stack.roomy", settings.element, card("Events", events))),
-      columns(sendersCard(name), card("Rejected input", rejected)),
+      columns(sendersCard(name), card("Refused input", rejected)),
     );
   }
 
@@ -77,7 +77,7 @@ export function policyPage(name) {
       ? bars(activity.actions.map(({ action, share }) => [actionName(policy, action), share / most, `${Math.round(100 * share)}%`, share === most]))
       : empty(quiet));
     fill(events, policy.events.length ? timed(policy.events.toReversed()) : empty("Nothing has happened yet."));
-    fill(rejected, activity.rejected.length ? timed(activity.rejected) : empty("Nothing has been rejected lately."));
+    fill(rejected, activity.rejected.length ? timed(activity.rejected) : empty("Nothing has been refused lately."));
     showVersions(versionList, policy, versions, refresh);
     settings.show(policy);
     await Promise.all(lookups.map((lookup) => lookup.refresh()));

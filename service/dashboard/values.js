@@ -12,14 +12,24 @@ function spread(values) {
   return (value) => (high > low ? (value - low) / (high - low) : 0.5);
 }
 
-export function stateCard(policy) {
-  const example = policy.state_size ? JSON.stringify(Array(Math.min(policy.state_size, 12)).fill(0)) : "3, or [1, 0], or text";
+/** A state of that layout, with the lowest value for each part. */
+function plainest({ type, shape, start, items, fields }) {
+  if (type === "one_of") return start;
+  if (type === "items") return items.map(plainest);
+  if (type === "fields") return Object.fromEntries(Object.entries(fields).map(([name, part]) => [name, plainest(part)]));
+  return Array(shape.reduce((size, side) => size * side, 1)).fill(0);
+}
+
+export function stateCard({ states, state_size, ...policy }) {
+  const example = !state_size ? "3, or [1, 0], or text"
+    : state_size > 100 && !states.layout ? `${state_size} numbers`
+    : JSON.stringify(plainest(states.layout ?? states));
   const [input, result] = [el("input", { placeholder: example, required: true }), el("div", { "aria-live": "polite" })];
   let asked = null;
   async function refresh() {
     if (asked === null) return;
     // A table reads a state from its text. A network needs JSON, and its brackets may be left out.
-    const state = !policy.state_size ? JSON.stringify(asked) : /^\s*[[{]/.test(asked) || policy.states.layout ? asked : `[${asked}]`;
+    const state = !state_size ? JSON.stringify(asked) : /^\s*[[{]/.test(asked) || states.layout ? asked : `[${asked}]`;
     try {
       const reply = await (await request(`${policyPath(policy.name)}/q`, "POST", `{"state": ${state}}`)).json();
       const length = spread(reply.q_values);

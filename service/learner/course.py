@@ -1,5 +1,6 @@
 """Where one policy's learning stands, and the moves between its versions."""
 
+import logging
 import time
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ from .tables import LiveTable
 if TYPE_CHECKING:
     from .networks import LiveNetwork
 
+logger = logging.getLogger(__name__)
+
 
 class Course:
     """Holds only what the store can rebuild: after any error it is dropped and made anew."""
@@ -29,6 +32,7 @@ class Course:
         self.store, self.policy, self.learner = store, policy, learner
         with store.reading() as connection:
             record = catalogue.get(connection, policy)
+            self._name = record.name
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
             self.live = self.live_from(published.load(connection, record), replaces=False)
@@ -42,6 +46,8 @@ class Course:
 
     def note(self, kind: str, detail: str) -> None:
         self.progress.note(self.revision, kind, detail)
+        if kind not in ("trial", "dropped"):  # which go on all day
+            logger.info("%s: %s", self._name, detail)
 
     def load(self, version: int) -> Policy:
         with self.store.reading() as connection:
@@ -65,7 +71,11 @@ class Course:
 
     def keep_what_was_learned(self) -> None:
         if self.progress.applied > self.progress.saved_applied:
+            # The returns go with it, so that the version it grew from is not blamed for them.
+            earned = self.progress.returns_by_version.pop(self.version, Returns())
             self.save_served("learned", self.revision - 1)
+            if earned.count:
+                self.progress.returns_by_version[self.version] = earned
 
     def start_from(
         self, version: int, why: str, earned: Returns | None = None, *, same_settings: bool = False

@@ -23,10 +23,8 @@ _FOLLOW_SECONDS = 0.06
 
 class Judge:
     def __init__(self, course: Course, under_way: Sequence[Transition]) -> None:
-        """`under_way`: the latest transitions, whose episodes it has not seen begin."""
         self._course = course
-        self._evidence = Evidence()
-        self._evidence.add(under_way, [0.0] * len(under_way), lambda _: False, lambda *_: False)
+        self._evidence = Evidence(under_way)
         trial = course.progress.trial
         self._challenger = trial and course.load(trial.version)
 
@@ -133,7 +131,9 @@ class Judge:
                 versions.set_origin(connection, course.policy, trial.version, "promoted")
         why = f"it won its trial, with {score}"
         if verdict == "drop":
-            course.note("dropped", f"version {trial.version} was dropped, with {score}")
+            course.note(
+                "dropped", f"version {trial.version} was dropped: {score} is no proven gain"
+            )
             if progress.standing is not None:
                 progress.standing.lost_trial(progress.applied)
         elif own:

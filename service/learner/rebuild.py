@@ -26,9 +26,8 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     """Yields now and then, so that other policies get their turns. It publishes nothing itself."""
     with course.store.reading() as connection:
         about = versions.about(connection, course.policy, command.version)
-        commands = log.commands(connection, course.policy, about.revision)
-    # Whoever an earlier rebuild left out stays out, up to that point.
-    banned = {one.sender: at for at, one in commands if isinstance(one, Rebuild) and at <= position}
+        # Whoever an earlier rebuild left out stays out, up to that point.
+        banned = log.undone(connection, course.policy, about.revision, position)
     senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(command, about.revision)

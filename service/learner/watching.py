@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...models.episodes import sender_of
 from ...models.table import Table
@@ -55,15 +56,17 @@ class Watch:
             activity.table_states = len(values.rows)
         self._transitions += len(transitions)
         self._ended = self._ended or bool(returns)
+        latest = course.progress.recent_returns[-_EPISODES:]
+        played = fmean(latest) if self._ended and latest else None
         if (now := time.time()) - self._since < 1 and activity.points:
+            if played is not None:  # in case nothing more comes, and this point stays the last
+                activity.points[-1] = replace(activity.points[-1], mean_return=played)
             return
         with course.store.reading() as connection:
             lag = catalogue.get(connection, course.policy).head - course.revision
         with np.errstate(all="ignore"):
             top = float(np.max(values.q_values([step.state for step in sample]), axis=1).mean())
         rate = self._transitions / max(now - self._since, 1)
-        latest = course.progress.recent_returns[-_EPISODES:]
-        played = fmean(latest) if self._ended and latest else None
         point = Point(now, rate, lag, course.epsilon(), played, course.progress.td_error, top)
         activity.points = [*activity.points, point][-POINTS:]
         self._since, self._transitions, self._ended = now, 0, False

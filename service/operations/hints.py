@@ -13,7 +13,7 @@ def hints(record: Record) -> Iterator[str]:
     progress, recent = record.progress, record.progress.activity
     usual = (record.description.training or {}).get("largest_reward")
     reward, sender = recent.largest_reward
-    if isinstance(usual, float | int) and abs(reward) > 10 * usual > 0:
+    if isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
         yield (
             f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
             f"±{usual:g}. If that is a mistake, it has been learned: look at the senders, and "

@@ -22,6 +22,8 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
     about = {"name": record.name, "since": since, "until": record.head, "pruned": record.pruned}
     yield _encode([header_line(record.description, **about)])
     after = max(since, record.pruned)
+    with worker.store.reading() as connection:
+        undone = log.undone(connection, record.id, after, record.head)
     while after < record.head:
         # A short transaction each time: a slow client must not keep one open.
         with worker.store.reading() as connection:
@@ -29,17 +31,19 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
             entries = log.read(connection, record.id, after)
         if pruned > after:
             yield _encode([{"log": {"pruned": pruned}}])
-        lines = [line for entry in entries for line in _lines(record, entry)]
+        lines = [line for entry in entries for line in _lines(record, entry, undone)]
         yield _encode([line for line in lines if after < line["revision"] <= record.head])
         after = entries[-1].position if entries else record.head
 
 
-def _lines(record: Record, entry: Entry) -> Iterator[dict[str, Any]]:
+def _lines(record: Record, entry: Entry, undone: dict[str, int]) -> Iterator[dict[str, Any]]:
     position = entry.position - sum(len(message.transitions) for message in entry.messages())
     for message in entry.messages():
         about: dict[str, Any] = {"time": entry.time}
         if message.sender:
             about["sender"] = message.sender
+        if entry.position < undone.get(message.sender, 0):
+            about["undone"] = True
         if message.id is not None:
             about["id"] = message.id.replace("\0", "#")
         for step in message.transitions:

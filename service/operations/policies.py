@@ -18,6 +18,7 @@ from ..serving.worker import Worker
 from ..store import catalogue
 from ..store.catalogue import Record
 from ..store.signals import APPENDED
+from .hints import hints
 from .lookup import missing
 
 
@@ -101,6 +102,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         ),
         "frozen": is_frozen(description),
         "read_as": read_note(description),
+        "hints": list(hints(record)),
         "events": msgspec.to_builtins(progress.events),
         "live": {
             "episodes": progress.episodes,

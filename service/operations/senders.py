@@ -10,7 +10,7 @@ from ...models.episodes import Episodes
 from ..api.replies import Reply
 from ..serving.worker import Worker
 from ..store import log
-from ..store.entries import Message
+from ..store.entries import Entry, Message
 from .policies import record_of
 
 LATEST, MOST_SENDERS = 100_000, 100
@@ -21,13 +21,16 @@ class _Sent:
     transitions: int = 0
     lowest: float = math.inf
     highest: float = -math.inf
+    # Of its latest log entry.
     time: float = 0.0
+    position: int = 0
     returns: list[float] = field(default_factory=list)
     episodes: Episodes = field(default_factory=Episodes)
 
-    def add(self, message: Message, time: float) -> None:
+    def add(self, message: Message, entry: Entry) -> None:
         rewards = [step.reward for step in message.transitions]
-        self.transitions, self.time = self.transitions + len(rewards), time
+        self.transitions += len(rewards)
+        self.time, self.position = entry.time, entry.position
         self.lowest, self.highest = min(self.lowest, *rewards), max(self.highest, *rewards)
         self.returns += self.episodes.add(message.transitions)
 
@@ -51,8 +54,13 @@ def senders(worker: Worker, name: str, since: int | None) -> Reply:
             entries = log.read(connection, record.id, after, until=record.head)
         for entry in entries:
             for message in entry.messages():
-                found[message.sender].add(message, entry.time)
+                found[message.sender].add(message, entry)
         after = entries[-1].position if entries else record.head
+    with worker.store.reading() as connection:
+        undone = log.undone(connection, record.id, since, record.head)
     busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]
-    listed = [{"sender": sender, **found[sender].written()} for sender in busiest]
+    listed = [
+        {"sender": one, **found[one].written(), "undone": found[one].position < undone.get(one, 0)}
+        for one in busiest
+    ]
     return Reply({"senders": listed, "total": len(found), "since": since})

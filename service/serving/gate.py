@@ -23,16 +23,17 @@ class Gate:
         self._settings = settings
         secret = settings.admin_key
         self._supplied = [Key(SUPPLIED_KEY, digest_of(secret), ADMIN)] if secret else []
-        self._stored: list[keys.StoredKey] | None = None
+        self._stored: tuple[list[keys.StoredKey], frozenset[str]] | None = None
         self.keyring = Keyring(self._supplied)
         # For each sender: the time until which it has used up its rate.
         self._spent_until: dict[str, float] = {}
 
     def refresh(self, connection: Connection) -> None:
-        if (stored := keys.listed(connection)) != self._stored:
-            self._stored = stored
+        stored, blocked = keys.listed(connection), keys.blocked_players(connection)
+        if (stored, blocked) != self._stored:
+            self._stored = stored, blocked
             known = (Key(key.name, key.digest, key.role, key.policies) for key in stored)
-            self.keyring = Keyring([*known, *self._supplied])
+            self.keyring = Keyring([*known, *self._supplied], blocked)
 
     def grant(self, head: Head, secret: str | None = None) -> Grant:
         keyring = self.keyring

@@ -11,7 +11,7 @@ from ...models import limits
 from ...models.errors import Invalid
 from ...models.transitions import Transition
 from . import entries, versions
-from .entries import Command, Entry, Message, Serve, Try
+from .entries import Command, Entry, Message, Rebuild, Serve, Try
 from .schema import log, message_ids, policies
 
 # About what a row takes beside its data.
@@ -146,6 +146,12 @@ def commands(connection: Connection, policy: int, after: int) -> list[tuple[int,
     )
     decoded = [(row.position, entries.decode(row.data)) for row in rows]
     return [(position, content) for position, content in decoded if not isinstance(content, list)]
+
+
+def undone(connection: Connection, policy: int, after: int, until: int) -> dict[str, int]:
+    """The senders that a rebuild was asked to leave out, each with the position of the last one."""
+    logged = commands(connection, policy, after)
+    return {one.sender: at for at, one in logged if isinstance(one, Rebuild) and at <= until}
 
 
 def lock(connection: Connection, policy: int) -> tuple[int, int]:

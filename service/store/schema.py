@@ -13,7 +13,7 @@ from sqlalchemy import (
 )
 
 # The newest migration.
-SCHEMA_VERSION = "1"
+SCHEMA_VERSION = "2"
 
 metadata = MetaData()
 
@@ -120,3 +120,6 @@ keys = Table(
     Column("name", Text, primary_key=True),
     Column("about", LargeBinary, nullable=False),
 )
+
+# Players whose tokens are refused.
+blocked = Table("blocked", metadata, Column("sender", Text, primary_key=True))
