@@ -172,7 +172,7 @@ SCENARIOS: dict[str, Callable[[int], tuple[bool, Any]]] = {
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(SCENARIOS)))
-@click.option("--seeds", default="1,2,3,4,5")
+@click.option("--seeds", default="11,12,13,14,15")
 def main(names: tuple[str, ...], seeds: str) -> None:
     """Two runs at a time. These measure returns, not speed."""
     CACHE.mkdir(parents=True, exist_ok=True)
