@@ -139,7 +139,7 @@ def baseline_of(description: Description) -> Returns:
 def spaces_text(description: Description) -> str:
     states, actions = description.states, description.actions.written()
     shape = f" and states of shape {list(states.shape)}" if isinstance(states, Numbers) else ""
-    flattened = " once flattened" if getattr(states, "layout", None) else ""
+    flattened = " once flattened to one-hot inputs" if getattr(states, "layout", None) else ""
     return f"a {kind_of(description)} with actions {actions}{shape}{flattened}"
 
 

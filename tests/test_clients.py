@@ -208,5 +208,5 @@ def test_create_needs_no_admin_key_for_a_policy_that_exists(serve, tmp_path):
     assert key.stderr == "The store has no policy named 'typo' yet.\n"
     with Client(name, service.url, key=key.stdout.strip()) as client:
         client.create(2)
-    with pytest.raises(Refused, match="admin role"):
-        Client("typo", service.url, key=key.stdout.strip()).create(2)
+    with pytest.raises(Refused, match="limited to"):
+        Client("other", service.url, key=key.stdout.strip()).create(2)

@@ -138,3 +138,9 @@ def test_init_yields_to_one_clear_change_among_many_noisy_states():
     lines += ["[0,1,-4,null,true]", "[0,0,0,null,true]"] * 20
     policy = learned("\n".join(lines), "t.json", "--init", "old.json", "--steps", 200_000)
     assert policy.values.q_values(["0"])[0] == pytest.approx([0, -4], abs=0.3)
+
+
+def test_a_network_prefers_a_small_gain_to_what_the_log_mostly_did():
+    lines = ["[[1],0,0.1,null,true]"] * 450 + ["[[1],1,0.3,null,true]"] * 50
+    policy = learned("\n".join(lines), "n.pt", "--steps", 1000)
+    np.testing.assert_allclose(policy.values.forward(np.ones((1, 1))), [[0.1, 0.3]], atol=0.05)

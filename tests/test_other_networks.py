@@ -1,5 +1,6 @@
 """Networks that other programs wrote, networks on their way out, and the inference protocol."""
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -370,3 +371,10 @@ def test_a_state_that_overflows_a_network_is_refused_and_harms_nothing(serve):
     until(lambda: policy.post("/transitions", [[0] * 4, 0, 1, None, True]).status == 200)
     assert np.isfinite(policy.q([0] * 4)).all()
     assert policy.describe()["transitions"]["applied"]
+
+
+def test_a_saved_network_holds_no_path_of_this_machine():
+    save_policy(network(), Path("a.pt"))
+    with zipfile.ZipFile("a.pt") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert str(Path(torch.__file__).parent).encode() not in content

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .services import Client, until
+from .services import Client, qloop, until
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 
@@ -26,8 +26,10 @@ def test_policy_files_give_the_same_values(serve, release):
         )
 
 
-def test_a_store_opens_with_its_values_log_ids_versions_and_keys(serve, release):
+def test_a_store_opens_with_its_values_log_ids_versions_and_keys(serve, release, tmp_path):
     client = Client(serve("--store", "store").url, {"Authorization": f"Bearer {release['key']}"})
+    keys = qloop("keys", "list", "--store", "store", cwd=tmp_path).stdout.splitlines()
+    assert [line.split()[0] for line in keys[1:]] == release.get("blocked", [])
     for name, expected in release["store"].items():
         policy, state = client.policy(name), expected["state"]
         assert policy.q(state) == pytest.approx(expected["q_values"], rel=1e-5)

@@ -133,3 +133,17 @@ def test_a_closed_terminal_stops_it_in_order(serve, tmp_path):
     assert json.loads(service.log.splitlines()[-1])["event"] == "stopping"
     assert all(line.startswith("{") for line in service.log.splitlines())
     assert [path.name for path in tmp_path.glob("qloop-*")] == ["qloop-data"]
+
+
+def test_creating_a_trained_policy_again_needs_only_its_kind_actions_and_size(serve, tmp_path):
+    for file in ("table.json", "net.pt"):
+        qloop("train", "GridWorld-v0", "--out", file, "--steps", 16, cwd=tmp_path)
+    service, actions = serve("table.json", "net.pt"), ["up", "down", "left", "right"]
+    asked = [("table", {"kind": "table"})] + [
+        ("net", {"kind": "dqn", "state_size": n}) for n in (25, 1)
+    ]
+    replies = [
+        service.policy(name).request("PUT", "", {"actions": actions, **more})
+        for name, more in asked
+    ]
+    assert [reply.status for reply in replies] == [200, 200, 409]

@@ -250,6 +250,7 @@ def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     _, *rows, served = qloop("versions", policy.name, *url).stdout.splitlines()
     assert [row.split()[:2] for row in rows] == [["1", "blank"], ["2", "learned"]]
     assert served == "Served: version 1, and 1 transitions learned since."
+    assert qloop("versions", policy.name, "--save", *url).stdout.endswith("Served: version 3.\n")
     typo = qloop("push", tmp_path / "t.csv", "--name", "no-such", "--trial", *url, check=False)
     assert "there is no policy named 'no-such'" in typo.stderr
 

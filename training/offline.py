@@ -1,6 +1,7 @@
 """Learning from logged transitions alone, staying close to what the log shows."""
 
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from .settings import OfflineRun
 
 Progress = Callable[[float], None]
 
-_NETWORK_DEFAULTS = {"conservatism": 1.0, "learning_rate": 1e-3, "average_rate": 0.02}
+_NETWORK_DEFAULTS = {"learning_rate": 1e-3, "average_rate": 0.02}
 
 
 def learn_from(
@@ -46,7 +47,8 @@ def learn_from(
         )
     else:
         parts = [OfflineRun(), description.learning, *([] if start else [Design()])]
-        run, learning, *design = applied(parts, [_NETWORK_DEFAULTS, chosen])
+        scaled = {"conservatism": _conservatism(transitions, description.learning.gamma)}
+        run, learning, *design = applied(parts, [_NETWORK_DEFAULTS, scaled, chosen])
         random = np.random.default_rng(run.seed)
         start = start or blank_network_policy(
             description.states, description.actions, learning, random, *design
@@ -66,6 +68,13 @@ def learn_from(
         },
     )
     return Policy(learned, policy.values, policy.probes)
+
+
+def _conservatism(transitions: Sequence[Transition], gamma: float) -> float:
+    """A hundredth of a typical value. Much more, and the network copies the log's habits."""
+    episodes = sum(step.terminated or step.truncated for step in transitions)
+    horizon = min(len(transitions) / max(episodes, 1), 1 / max(1 - gamma, 1e-3))
+    return min(1.0, fmean(abs(step.reward) for step in transitions) * horizon / 100)
 
 
 def _network(

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,7 +38,13 @@ def script(module: nn.Module, extra_files: dict[str, bytes]) -> bytes:
     archive = io.BytesIO()
     with _quietly():
         torch.jit.save(torch.jit.script(module), archive, extra_files)
-    return archive.getvalue()
+    # torch's debugging records hold the paths of source files, and so the user's name.
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(archive) as whole, zipfile.ZipFile(stripped, "w") as kept:
+        for member in whole.infolist():
+            if not member.filename.endswith(".debug_pkl"):
+                kept.writestr(zipfile.ZipInfo(member.filename), whole.read(member))
+    return stripped.getvalue()
 
 
 def load_module(content: bytes) -> Any:

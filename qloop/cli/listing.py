@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("policy")
+@click.option("--save", is_flag=True, help="First save the served values as a new version.")
 @url_option
-def versions(policy: str, url: str) -> None:
+def versions(policy: str, save: bool, url: str) -> None:
     """List a served POLICY's versions. Returns are those that anyone reported."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
+    if save:
+        remote.settled(remote.call("POST", "/versions"))
     reply = remote.call("GET", "/versions")
     rows = [
         [one["version"], one["origin"], _when(one), one["episodes"], one["mean_return"]]

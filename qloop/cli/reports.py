@@ -24,10 +24,11 @@ def read_policy(file: Path, reading: "Reading | None" = None) -> "Policy":
 
 def returns_text(evaluation: "Evaluation") -> str:
     """± is two standard errors of the mean."""
-    margin = 2 * evaluation.std_return / evaluation.episodes**0.5
+    deviation = round(evaluation.std_return, 12)
+    margin = 2 * deviation / evaluation.episodes**0.5
     return (
         f"mean return {evaluation.mean_return:.4g} ± {margin:.2g} (standard deviation "
-        f"{evaluation.std_return:.3g}) over {evaluation.episodes:,} episodes"
+        f"{deviation:.3g}) over {evaluation.episodes:,} episodes"
     )
 
 

@@ -76,7 +76,8 @@ def train(
         return
     if env is None or log or init or without:
         raise click.UsageError(
-            "Give ENV, or give --from LOG with no ENV, --resume or --show-config."
+            "Give either ENV, or --from LOG. Only ENV goes with --resume and --show-config, "
+            "and only --from with --init and --without."
         )
     if resume:
         folder = RunFolder(out)

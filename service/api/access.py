@@ -83,11 +83,11 @@ class Keyring:
                 raise Problem(401, "this token has expired")
             if grant.sender in self._blocked:
                 raise Problem(403, "this player has been blocked")
-        if grant.role < role:
-            raise Problem(403, f"this needs the {ROLES[role]} role, not {ROLES[grant.role]}")
         if grant.policies is not None and policy != "" and policy not in grant.policies:
             held = "key" if grant.expires is None else "token"
             raise Problem(403, f"this {held} is limited to: {', '.join(grant.policies)}")
+        if grant.role < role:
+            raise Problem(403, f"this needs the {ROLES[role]} role, not {ROLES[grant.role]}")
 
     def token(
         self, issuer: Grant, player: str, role: int, policies: list[str] | None, seconds: float
@@ -96,6 +96,8 @@ class Keyring:
         key = self.by_digest.get(issuer.key or "")
         if key is None:
             raise Problem(409, "tokens are signed by a key: make one with `qloop keys create`")
+        if f"{PLAYER}/{player}" in self._blocked:
+            raise Problem(403, "this player has been blocked")
         for policy in policies or ():
             self.check(issuer, ADMIN, policy)
         expires = math.ceil(time.time() + seconds)

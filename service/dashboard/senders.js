@@ -18,7 +18,7 @@ export function sendersCard(name) {
     const headings = ["Sender", "Transitions", "Episodes", "Return", "Rewards", "Last heard"];
     fill(list, total ? [
       table(headings, senders.map(row)),
-      el("p.soft", "To undo one: ", el("code", "qloop rebuild POLICY --version N --without SENDER")),
+      el("p.soft", "To undo one: ", el("code", "qloop rebuild POLICY --version N --without SENDER"), ". To keep a player out: ", el("code", "qloop keys block SENDER")),
     ] : empty("No transitions yet."));
     return `Senders in the latest transitions: ${number(total)}.`;
   }

@@ -60,7 +60,9 @@ class Watcher:
             file, *others = stamps
             try:
                 if others:
-                    raise Invalid(f"{others[0]} would also be named {name!r}: rename one of them")
+                    raise Invalid(
+                        f"{others[0]} would also be named {name!r}, so neither is loaded: rename one"
+                    )
                 logger.info("%s: %s", file, _import_file(store, check_name(name), file))
                 good += 1
             except Unavailable:

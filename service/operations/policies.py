@@ -6,8 +6,16 @@ from typing import Any
 
 import msgspec
 
-from ...models.policy import Policy, is_frozen, kind_of, read_note, same_spaces, spaces_text
-from ...models.spaces import Numbers
+from ...models.policy import (
+    Description,
+    NetworkDescription,
+    Policy,
+    is_frozen,
+    kind_of,
+    read_note,
+    spaces_text,
+)
+from ...models.spaces import Actions, Numbers
 from ..api import limits
 from ..api.blank import blank_policy
 from ..api.calls import Call
@@ -48,9 +56,18 @@ def describe(worker: Worker, call: Call) -> Reply:
 def create(worker: Worker, name: str, message: Any) -> Reply:
     policy = blank_policy(message)
     record, created = add_policy(worker, name, policy, "blank")
-    if not same_spaces(record.description, policy.description):
-        raise Problem(409, f"{name} already exists, and is {spaces_text(record.description)}")
+    held, wanted = record.description, policy.description
+    if _outline(held) != _outline(wanted):
+        raise Problem(
+            409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
+        )
     return Reply(described(worker, record), 201 if created else 200)
+
+
+def _outline(description: Description) -> tuple[str, Actions, int | None]:
+    """As much of its spaces as the request for a blank policy can say."""
+    size = description.states.size if isinstance(description, NetworkDescription) else None
+    return kind_of(description), description.actions, size
 
 
 def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[Record, bool]:

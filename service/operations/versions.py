@@ -78,7 +78,7 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
 
 def roll_back(worker: Worker, name: str, message: Any) -> Reply:
     version = load(RollbackSchema(), message)["version"]
-    return _command(worker, record_of(worker, name), Serve(version, "it was rolled back to"))
+    return _command(worker, record_of(worker, name), Serve(version, "a rollback restored it"))
 
 
 def rebuild(worker: Worker, name: str, message: Any) -> Reply:
