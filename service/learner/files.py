@@ -61,7 +61,7 @@ class Watcher:
             try:
                 if others:
                     raise Invalid(
-                        f"{others[0]} would also be named {name!r}, so neither is loaded: rename one"
+                        f"{others[0]} would also be named {name!r}: rename one to load either"
                     )
                 logger.info("%s: %s", file, _import_file(store, check_name(name), file))
                 good += 1
