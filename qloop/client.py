@@ -97,17 +97,18 @@ class Client:
         *,
         terminated: bool = False,
         truncated: bool = False,
-        played: int | None = None,
+        played: int | str | None = None,
     ) -> int | None:
         """Reports what the last action led to, and gives the next: None if the episode is over.
 
-        `played` is the action that was really played, if that was not the one given.
+        `played` is the action that was really played, by index or name, if that was not the one given.
         """
         if self._last is None:
             raise RuntimeError("no episode is under way: call begin() first")
         last, self._last = self._last, None
         if played is not None and played != last["action"]:
-            last = {"state": last["state"], "episode": last["episode"], "action": int(played)}
+            action = played if isinstance(played, str) else int(played)
+            last = {"state": last["state"], "episode": last["episode"], "action": action}
         query = {"state": _frozen(state), "mask": _frozen(mask), "episode": last["episode"]}
         outcome = {
             "reward": float(reward),

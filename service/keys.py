@@ -39,8 +39,12 @@ def block_player(store: Store, player: str, wanted: bool) -> str:
     """`player` is the id that their tokens were minted with, or their sender, which it returns."""
     sender = f"{PLAYER}/{player.removeprefix(f'{PLAYER}/')}"
     with store.writing(alone=True) as connection:
-        if wanted and player in [key.name for key in keys.listed(connection)]:
-            raise Invalid(f"{player} is a key: use `qloop keys revoke`, or block {sender}")
+        key = player.partition("/")[0]
+        if wanted and key in [SUPPLIED_KEY, *(one.name for one in keys.listed(connection))]:
+            raise Invalid(
+                f"{key} is a key, and only players with tokens can be blocked: see `qloop keys "
+                f"revoke`. If you mean a player of that name, write {sender}"
+            )
         if not wanted and sender not in keys.blocked_players(connection):
             raise Invalid(f"{sender} is not blocked: see `qloop keys list`")
         keys.set_blocked(connection, sender, wanted)

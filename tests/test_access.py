@@ -355,4 +355,4 @@ def test_a_blocked_player_is_refused_and_the_others_are_not(locked):
         statuses.append([player.post("/transitions", STEP).status for player in players])
     assert statuses == [[403, 200], [200, 200]]
     new_key(locked, "cabinet", "--role", "learn")
-    assert "is a key" in qloop("keys", "block", "cabinet", cwd=folder, check=False).stderr
+    assert "is a key" in qloop("keys", "block", "cabinet/bob", cwd=folder, check=False).stderr

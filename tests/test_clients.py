@@ -210,3 +210,12 @@ def test_create_needs_no_admin_key_for_a_policy_that_exists(serve, tmp_path):
         client.create(2)
     with pytest.raises(Refused, match="limited to"):
         Client("other", service.url, key=key.stdout.strip()).create(2)
+
+
+def test_the_action_played_may_be_given_by_name(front):
+    policy = front.create(actions=["go", "stay"], learning={"alpha": 1})
+    with Client(policy.name, front.url) as client:
+        client.begin(0)
+        client.step(5, terminated=True, played="stay")
+    policy.ok("/transitions", [])
+    assert policy.q(0) == [0, 5]

@@ -23,7 +23,7 @@ export interface Outcome {
   /** The episode was cut short, as by a time limit. */
   truncated?: boolean;
   /** The action that was really played, if that was not the one given. */
-  played?: number;
+  played?: number | string;
 }
 
 /** The service found fault with a message. Sending it again would not help. */

@@ -37,7 +37,7 @@ class Store:
             folder = scratch
             if isinstance(database, Sqlite):
                 if not (create or database.file.is_file()):
-                    raise Invalid(f"there is no store at {name}")
+                    raise Invalid(f"there is no store at {database.file.parent}")
                 folder = database.file.parent
                 folder.mkdir(parents=True, exist_ok=True)
             self.signals = Signals(folder and folder / "signals")
