@@ -101,7 +101,7 @@ class Client:
     ) -> int | None:
         """Reports what the last action led to, and gives the next: None if the episode is over.
 
-        `played` is the action that was really played, by index or name, if that was not the one given.
+        `played` is the action really played, by index or name, if that was not the one given.
         """
         if self._last is None:
             raise RuntimeError("no episode is under way: call begin() first")
