@@ -6,7 +6,8 @@ from .layers import Array, Scale
 from .network import Network
 from .policy import Policy
 
-AGREEMENT = 0.99
+# Without states from the network's own play, few of those compared on are the ones that matter.
+AGREEMENT, BLIND_AGREEMENT = 0.99, 0.999
 _SMALLEST = 2.0**-16
 _PROBES = 2048
 _PROBE_BYTES = 2**18
@@ -32,7 +33,8 @@ def typical_states(policy: Policy, random: np.random.Generator) -> Array:
 
 
 class SmallSteps:
-    def __init__(self, proven: Network, typical: Array) -> None:
+    def __init__(self, proven: Network, typical: Array, agreement: float = AGREEMENT) -> None:
+        self._agreement = agreement
         self.proven, self.typical = proven, typical
         self._typical_actions = proven.forward(typical).argmax(axis=1)
         self._share = 1.0
@@ -54,7 +56,7 @@ class SmallSteps:
                 }
             )
             if all(
-                np.mean(blend.forward(states).argmax(axis=1) == actions) >= AGREEMENT
+                np.mean(blend.forward(states).argmax(axis=1) == actions) >= self._agreement
                 for states, actions in checks
             ):
                 return blend

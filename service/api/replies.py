@@ -47,6 +47,10 @@ def no_policy(name: str) -> Problem:
 
 def problem_reply(error: Exception) -> Reply:
     """The one place where an error becomes a reply."""
+    if isinstance(error, (Invalid, Problem)):
+        # A failed future and its traceback hold each other, and with them the whole request.
+        for link in filter(None, (error, error.__context__)):
+            link.__traceback__ = None
     if isinstance(error, Invalid):
         error = Problem(422, str(error), **({"field": error.field} if error.field else {}))
     elif isinstance(error, MissingModule):

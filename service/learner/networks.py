@@ -14,7 +14,13 @@ from ...models.layers import Array
 from ...models.network import Network
 from ...models.neural.dqn import DqnLearner
 from ...models.policy import NetworkDescription, Policy
-from ...models.small_steps import SmallSteps, probe_count, typical_states
+from ...models.small_steps import (
+    AGREEMENT,
+    BLIND_AGREEMENT,
+    SmallSteps,
+    probe_count,
+    typical_states,
+)
 from ...models.targets import shaped
 from ...models.transitions import Transition
 from ..store.published import Values
@@ -59,7 +65,8 @@ class LiveNetwork:
         self._steps = None
         if proven is not None:
             assert isinstance(proven.values, Network)
-            self._steps = SmallSteps(proven.values, typical_states(proven, self._random))
+            agreement = AGREEMENT if proven.probes else BLIND_AGREEMENT
+            self._steps = SmallSteps(proven.values, typical_states(proven, self._random), agreement)
             self._typical = self._steps.typical
 
     def serve(self, policy: Policy) -> None:
