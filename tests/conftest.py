@@ -12,6 +12,10 @@ from .postgres import Postgres
 from .services import QLOOP, ROOT, Client, Process, Service, qloop
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Under nohup or in the background these are ignored, which the processes under test would inherit.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
