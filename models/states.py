@@ -57,6 +57,11 @@ def are_keys(states: Iterable[str]) -> bool:
     return all(state_key(state) == state for state in filterfalse(_USUAL_KEY.fullmatch, states))
 
 
+def in_order(keys: Iterable[str]) -> list[str]:
+    """Shorter keys first, which puts integers in counting order."""
+    return sorted(sorted(keys), key=len)
+
+
 def state_of(key: str) -> Any:
     """The plainest JSON value that has this key."""
     plain = _from_text(key, 0)

@@ -289,10 +289,9 @@ def test_each_sender_has_its_own_rate_limit(serve):
     assert greedy.ok("/transitions", [STEP] * 500)["accepted"] == 500
     step = greedy.post("/step", STEP)
     assert (step.status, step.headers["Retry-After"], "action" in step.json()) == (429, "1", True)
-    assert (greedy.post("/act", {"state": 0}).status, modest.post("/step", STEP).status) == (
-        429,
-        200,
-    )
+    assert greedy.post("/act", {"state": 0}).status == 429
+    assert greedy.post("/transitions", [{"is": "not even checked"}]).status == 429
+    assert modest.post("/step", STEP).status == 200
 
 
 def test_metrics_add_up_over_workers(serve):

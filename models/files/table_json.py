@@ -10,7 +10,7 @@ import orjson
 
 from ..errors import Invalid, shown
 from ..policy import Policy, TableDescription, table_policy
-from ..states import are_keys, state_key
+from ..states import are_keys, in_order, state_key
 from ..table import Rows, Table, collector_paused
 from .header import description_in, header_of
 
@@ -22,8 +22,7 @@ def encode(policy: Policy) -> bytes:
         raise Invalid("a network cannot be written as .json: use .pt or .onnx")
     rows = policy.values.rows
     header = [_line(b"  ", name, value) for name, value in header_of(policy.description).items()]
-    # Shorter keys first puts integers in counting order.
-    table = [_line(b"    ", key, rows[key]) for key in sorted(sorted(rows), key=len)]
+    table = [_line(b"    ", key, rows[key]) for key in in_order(rows)]
     return b'{\n%s,\n  "q_table": {\n%s\n  }\n}\n' % (b",\n".join(header), b",\n".join(table))
 
 

@@ -60,7 +60,7 @@ export function policyPage(name) {
     charts.forEach((one) => one.draw(points));
     fill(marks, badges(policy));
     fill(actionsRow, buttons(policy, refresh));
-    fill(hints, activity.hints.map((hint) => el("p.banner", hint)));
+    fill(hints, policy.hints.map((hint) => el("p.banner", hint)));
     const skipped = Object.values(policy.skipped).reduce((sum, count) => sum + count, 0);
     fill(numbers, figures({
       "Recent return": number(live.mean_return),

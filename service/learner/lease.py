@@ -32,12 +32,12 @@ class Lease:
 
     def renew(self) -> None:
         with self._store.writing(alone=True) as connection:
-            leases.renew(connection, self.name)
+            leases.renew(connection, self.name, self._store.now(connection))
 
     def _succeed_the_dead(self) -> None:
         """Ends the leases of this host's dead learners now, rather than waiting them out."""
         with self._store.writing(alone=True) as connection:
-            for name in leases.living(connection):
+            for name in leases.living(connection, self._store.now(connection)):
                 host, pid, _ = name.rsplit(" ", 2)
                 if host == socket.gethostname() and not _running(int(pid)):
                     leases.release(connection, name)

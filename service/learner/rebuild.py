@@ -9,8 +9,9 @@ from ...models.errors import unknown_name
 from ...models.hyperparameters import changed
 from ...models.policy import Policy, is_frozen, with_learning
 from ...models.transitions import Transition
-from ..store import catalogue, log, versions
+from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
+from ..store.pages import pages
 from ..store.progress import IGNORE_ROLLBACKS
 from .course import Course
 from .tables import LiveTable
@@ -31,22 +32,19 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(command, about.revision)
-        policy, after = course.load(about.version), start.revision
+        policy = course.load(about.version)
         if start.paused is not None:
             policy = with_learning(
                 policy, changed(policy.description.learning, {"paused": start.paused})
             )
         live = _live(course, policy, blank=about.origin == "blank")
-        while after < position - 1:
-            with course.store.reading() as connection:
-                if (pruned := catalogue.get(connection, course.policy).pruned) > after:
-                    raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
-                entries = log.read(connection, course.policy, after, until=position - 1)
+        for entries, pruned in pages(course.store, course.policy, start.revision, position - 1):
+            if pruned:
+                raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
             yield from _relearn(live, entries, banned)
             for entry in entries:
                 for sent in entry.messages():
                     senders[sent.sender] += len(sent.transitions)
-            after = entries[-1].position
         if not (left_out := senders[command.sender]):
             raise LookupError(_unheard(command.sender, senders, start.revision > about.revision))
     except (LookupError, ArithmeticError) as error:

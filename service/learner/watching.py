@@ -46,10 +46,8 @@ class Watch:
         rewards = [abs(step.reward) for step in transitions]
         if (largest := max(rewards)) > abs(activity.largest_reward[0]):
             step = transitions[rewards.index(largest)]
-            activity.rewarded, activity.largest_reward = (
-                True,
-                (step.reward, sender_of(step.episode)),
-            )
+            activity.largest_reward = step.reward, sender_of(step.episode)
+            activity.rewarded = True
         if isinstance(values, Table):
             new = max(0, len(values.rows) - (activity.table_states or 0)) / len(transitions)
             activity.new_state_share += weight * (min(new, 1) - activity.new_state_share)

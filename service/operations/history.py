@@ -7,9 +7,10 @@ import orjson
 
 from ...models.files.logs import header_line, transition_line
 from ..serving.worker import Worker
-from ..store import catalogue, log
+from ..store import log
 from ..store.catalogue import Record
 from ..store.entries import Entry
+from ..store.pages import pages
 from .policies import record_of
 
 
@@ -24,16 +25,11 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
     after = max(since, record.pruned)
     with worker.store.reading() as connection:
         undone = log.undone(connection, record.id, after, record.head)
-    while after < record.head:
-        # A short transaction each time: a slow client must not keep one open.
-        with worker.store.reading() as connection:
-            pruned = catalogue.get(connection, record.id).pruned
-            entries = log.read(connection, record.id, after)
-        if pruned > after:
+    for entries, pruned in pages(worker.store, record.id, after, record.head):
+        if pruned:
             yield _encode([{"log": {"pruned": pruned}}])
         lines = [line for entry in entries for line in _lines(record, entry, undone)]
-        yield _encode([line for line in lines if after < line["revision"] <= record.head])
-        after = entries[-1].position if entries else record.head
+        yield _encode([line for line in lines if line["revision"] > after])
 
 
 def _lines(record: Record, entry: Entry, undone: dict[str, int]) -> Iterator[dict[str, Any]]:

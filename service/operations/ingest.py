@@ -17,6 +17,7 @@ from ..store.log import Behind, Gone, Submission
 
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
+    worker.gate.spend(call.grant, 0)  # one who is over the rate is not worth checking
     identified, batch_id = served.messages.transitions(message)
     submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
     revision = yield from stored(
@@ -43,9 +44,10 @@ def as_messages(
 
 def submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
     """Queues it for the log, if the sender's rate and the table's size allow. Never raises."""
+    size = submission.size()
     try:
-        worker.gate.spend(call.grant, submission.size() or 1)
-        if served.room:
+        worker.gate.spend(call.grant, size or 1)
+        if served.room and served.room.may_fill(size):
             served.room.admit(submission.transitions())
     except (Problem, Invalid) as refusal:
         return refused(refusal)

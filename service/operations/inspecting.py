@@ -6,7 +6,7 @@ import msgspec
 
 from ...models.errors import Invalid
 from ...models.exploration import greedy
-from ...models.states import state_key
+from ...models.states import in_order, state_key
 from ...models.table import Table
 from ..api.replies import Problem, Reply
 from ..serving.waiting import run
@@ -43,7 +43,7 @@ def table_rows(worker: Worker, name: str, search: str, offset: int, limit: int) 
         raise Problem(409, f"{name} is a network, which has no rows: ask /q for a state's values")
     keys, packed = list(table.rows), "".join(search.split())
     if len(keys) <= _SORTED_UP_TO:
-        keys = sorted(sorted(keys), key=len)
+        keys = in_order(keys)
     if search:
         exact = None
         with suppress(Invalid):

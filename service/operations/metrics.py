@@ -50,9 +50,10 @@ class _Metrics(Collector):
 
     def collect(self) -> Iterable[Metric]:
         yield from self._requests()
-        records = None
-        with suppress(Unavailable), self._worker.store.reading() as connection:
-            records, learners = catalogue.records(connection), leases.living(connection)
+        records, store = None, self._worker.store
+        with suppress(Unavailable), store.reading() as connection:
+            learners = leases.living(connection, store.now(connection))
+            records = catalogue.records(connection)
         yield GaugeMetricFamily(
             "qloop_store_up", "Whether the store can be read.", records is not None
         )

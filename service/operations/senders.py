@@ -11,6 +11,7 @@ from ..api.replies import Reply
 from ..serving.worker import Worker
 from ..store import log
 from ..store.entries import Entry, Message
+from ..store.pages import pages
 from .policies import record_of
 
 LATEST, MOST_SENDERS = 100_000, 100
@@ -47,15 +48,12 @@ class _Sent:
 def senders(worker: Worker, name: str, since: int | None) -> Reply:
     """After revision `since`, or else in the latest transitions. The busiest come first."""
     record = record_of(worker, name)
-    after = since = max(record.head - LATEST if since is None else since, record.pruned)
+    since = max(record.head - LATEST if since is None else since, record.pruned)
     found: dict[str, _Sent] = defaultdict(_Sent)
-    while after < record.head:
-        with worker.store.reading() as connection:
-            entries = log.read(connection, record.id, after, until=record.head)
-        for entry in entries:
+    for page in pages(worker.store, record.id, since, record.head):
+        for entry in page.entries:
             for message in entry.messages():
                 found[message.sender].add(message, entry)
-        after = entries[-1].position if entries else record.head
     with worker.store.reading() as connection:
         undone = log.undone(connection, record.id, since, record.head)
     busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]

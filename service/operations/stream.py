@@ -105,7 +105,8 @@ class Stream:
                 if not line or line.isspace():
                     continue
                 identified, line_id = read.transitions(read_json(line))
-                if room:  # line by line, so that a full table rejects only those that are new
+                # Line by line, so that a full table rejects only those that are new.
+                if room and room.may_fill(len(identified)):
                     room.admit([step for step, _ in identified])
             except (Invalid, Problem) as error:
                 failures.append((number, error.with_traceback(None)))

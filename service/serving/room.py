@@ -35,11 +35,13 @@ class Room:
             row_bytes = self._key_bytes // len(rows) + 9 * len(self._table.initial) + 6
             self._limit = min(self._most, limits.PACKED_BYTES // row_bytes)
 
+    def may_fill(self, count: int) -> bool:
+        """Whether that many transitions need to be admitted."""
+        return len(self._table.rows) + count + self._lag > self._limit
+
     def admit(self, transitions: list[Transition]) -> None:
         """All of the transitions, or none."""
         rows = self._table.rows
-        if len(rows) + len(transitions) + self._lag <= self._limit:
-            return
         new = {key for key in self._keys(transitions) if key not in rows} - self._admitted
         if (
             len(rows) != self._rows_when_tidied

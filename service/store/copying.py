@@ -4,7 +4,7 @@ from sqlalchemy import func, insert, select
 
 from ...models.errors import Invalid
 from . import schema
-from .database import Store, resume_policy_ids
+from .database import Store
 
 _BATCH_BYTES = 2**23
 
@@ -25,7 +25,7 @@ def copy_store(source: Store, target: Store) -> tuple[int, int]:
                     batch, size = [], 0
             if batch:
                 writing.execute(insert(table), batch)
-        resume_policy_ids(writing)
+        target.resume_policy_ids(writing)
         policies, rows = (
             writing.execute(select(func.count()).select_from(table)).scalar_one()
             for table in (schema.policies, schema.log)

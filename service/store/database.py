@@ -1,6 +1,5 @@
 """Opening the store, and its transactions."""
 
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -33,6 +32,7 @@ class Store:
         )
         # How often to look for changes that no signal has told of.
         self.poll_seconds, name = database.poll_seconds, database.name
+        self.now, self.resume_policy_ids = database.now, database.resume_policy_ids
         try:
             folder = scratch
             if isinstance(database, Sqlite):
@@ -92,23 +92,6 @@ class Store:
                 command.upgrade(alembic, "head")
             except util.CommandError:
                 raise Invalid("the store was written by a newer qloop: upgrade this one") from None
-
-
-def store_time(connection: Connection) -> float:
-    """The one clock that all replicas agree on."""
-    if connection.dialect.name == "sqlite":
-        return time.time()
-    return float(
-        connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one()
-    )
-
-
-def resume_policy_ids(connection: Connection) -> None:
-    """After policies were inserted with their own ids. SQLite notices that by itself."""
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(
-            "SELECT setval(pg_get_serial_sequence('policies', 'id'), max(id)) FROM policies"
-        )
 
 
 def _schema_version(connection: Connection) -> str | None:

@@ -6,15 +6,13 @@ A lease only saves wasted work. What keeps two learners from both counting is th
 
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
-from .database import store_time
 from .schema import learners, policies
 
 LEASE_SECONDS = 5.0
 
 
-def renew(connection: Connection, learner: str) -> None:
+def renew(connection: Connection, learner: str, now: float) -> None:
     """Extends the learner's leases, and gives it every policy that no living learner holds."""
-    now = store_time(connection)
     connection.execute(
         delete(learners).where(or_(learners.c.name == learner, learners.c.until < now))
     )
@@ -27,6 +25,6 @@ def release(connection: Connection, learner: str) -> None:
     connection.execute(delete(learners).where(learners.c.name == learner))
 
 
-def living(connection: Connection) -> list[str]:
-    current = select(learners.c.name).where(learners.c.until >= store_time(connection))
+def living(connection: Connection, now: float) -> list[str]:
+    current = select(learners.c.name).where(learners.c.until >= now)
     return list(connection.execute(current).scalars())

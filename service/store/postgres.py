@@ -1,7 +1,7 @@
 """The store as a PostgreSQL database."""
 
 import sqlalchemy
-from sqlalchemy import exc
+from sqlalchemy import Connection, exc
 
 from ...models.errors import Invalid
 
@@ -48,3 +48,14 @@ class Postgres:
 
     def before_write(self) -> None:
         """The server does its own housekeeping."""
+
+    def now(self, connection: Connection) -> float:
+        """The one clock that all replicas agree on."""
+        clock = connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())")
+        return float(clock.scalar_one())
+
+    def resume_policy_ids(self, connection: Connection) -> None:
+        """After policies were inserted with their own ids."""
+        connection.exec_driver_sql(
+            "SELECT setval(pg_get_serial_sequence('policies', 'id'), max(id)) FROM policies"
+        )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy import event
+from sqlalchemy import Connection, event
 
 from ...models.errors import Invalid
 
@@ -44,6 +44,12 @@ class Sqlite:
             with self.engine.connect() as holder, self.engine.connect() as other:
                 holder.exec_driver_sql(self.begin_write)
                 other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
+
+    def now(self, _connection: Connection) -> float:
+        return time.time()
+
+    def resume_policy_ids(self, _connection: Connection) -> None:
+        """SQLite notices by itself which ids are taken."""
 
     def _configure(self, connection: sqlite3.Connection, _record: Any) -> None:
         # The driver's own transactions would begin late, at the first write.
