@@ -2,12 +2,13 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..models.errors import Invalid, unknown_name
 from .api.access import PLAYER, SUPPLIED_KEY, digest_of, new_key
-from .store import keys
+from .store import catalogue, keys
 from .store.database import Store
+from .store.pages import LATEST, pages
 from .store.signals import KEYS
 
 # Longer than any worker goes without looking at the store.
@@ -50,6 +51,15 @@ def block_player(store: Store, player: str, wanted: bool) -> str:
         keys.set_blocked(connection, sender, wanted)
     _tell_workers(store)
     return sender
+
+
+def lately_heard(store: Store) -> Iterator[str]:
+    """The sender of each message in every policy's latest transitions."""
+    with store.reading() as connection:
+        records = catalogue.records(connection)
+    for record in records:
+        for page in pages(store, record.id, record.head - LATEST, record.head):
+            yield from (message.sender for entry in page.entries for message in entry.messages())
 
 
 def revoke_key(store: Store, name: str) -> None:

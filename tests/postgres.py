@@ -5,11 +5,12 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 
-from .services import free_port
+from .services import Process, free_port
 
 
 class Postgres:
@@ -38,6 +39,23 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextmanager
+    def pooled(self, pgbouncer):
+        """A new store behind PgBouncer, where each transaction may get another connection."""
+        port, folder = free_port(), Path(self.folder)
+        (folder / "users").write_text('"qloop" ""\n')
+        (folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        pooler = Process([pgbouncer, "pooler.ini"], self.folder, user=self.user)
+        try:
+            pooler.await_log("process up")
+            yield self.new_store().replace(f":{self.port}/", f":{port}/")
+        finally:
+            pooler.kill()
 
     def remove(self):
         self.control("stop", "immediate")

@@ -355,3 +355,13 @@ def test_a_blocked_player_is_refused_and_the_others_are_not(locked):
     assert statuses == [[403, 200], [200, 200]]
     new_key(locked, "cabinet", "--role", "learn")
     assert "is a key" in qloop("keys", "block", "cabinet/bob", cwd=folder, check=False).stderr
+
+
+def test_blocking_shows_in_the_senders_and_a_misspelt_name_is_pointed_out(locked):
+    policy, folder = locked.create(), locked.log_file.parent
+    token = locked.request("POST", "/v1/tokens", {"player": "mallory"}).json()["token"]
+    holding(locked, token).policy(policy.name).ok("/transitions", STEP)
+    assert "Nobody of that name" in qloop("keys", "block", "malory", cwd=folder).stderr
+    assert qloop("keys", "block", "mallory", cwd=folder).stderr == ""
+    listed = qloop("senders", policy.name, "--url", locked.url, env={"QLOOP_KEY": ADMIN_KEY})
+    assert "player/mallory (blocked)" in listed.stdout

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -19,7 +19,7 @@ from qloop.service.cores import automatic_workers
 from . import faults
 from .conftest import needs
 from .policies import write_table
-from .services import ROOT, Client, Duplex, Process, free_port, qloop, until
+from .services import ROOT, Client, Duplex, Process, free_port, is_running, qloop, until
 
 KEY = "a-key-for-all-the-replicas"
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
@@ -224,3 +224,40 @@ def test_the_alert_rules_are_valid_and_use_metrics_that_exist(front):
     metrics = front.request("GET", "/metrics").data.decode()
     for name in re.findall(r"qloop_\w+", (DEPLOY / "alerts.yaml").read_text()):
         assert re.search(rf"^{name}[ {{]", metrics, re.M), name
+
+
+def test_a_pooler_may_stand_before_the_database(serve, postgres):
+    with postgres.pooled(needs("pgbouncer")) as store:
+        service = serve("--store", store, "--workers", 2)
+        policy = service.create(learning={"alpha": 1})
+        for reward in range(30):
+            policy.ok("/transitions", [[0, 1, reward, 0, True]])
+            assert policy.q(0) == [0, reward]
+        assert service.stop() == 0
+    assert "prepared statement" not in service.log
+
+
+def test_a_worker_that_waits_for_the_database_starts_when_it_is_back_and_can_be_stopped(
+    serve, postgres
+):
+    service = serve("--store", postgres.new_store(), "--workers", 1)
+    policy = service.create()
+
+    @contextmanager
+    def waiting_worker():
+        waits = service.log.count("waiting for the store")
+        postgres.control("stop")
+        try:
+            service.workers()[0].kill()
+            until(lambda: service.log.count("waiting for the store") > waits)
+            yield
+        finally:
+            postgres.control("start")
+
+    with waiting_worker():
+        assert service.process.poll() is None
+    assert policy.q(0) == [0, 0]
+    with waiting_worker():
+        family = service.family()
+        assert service.stop() == 0
+        until(lambda: not any(map(is_running, family)))

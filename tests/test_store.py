@@ -1,6 +1,7 @@
 """The store's schema, and what it asks of each database."""
 
 import sqlite3
+import threading
 from contextlib import closing
 from urllib.parse import quote
 
@@ -32,6 +33,14 @@ def test_a_file_that_is_no_store_is_refused(tmp_path):
     (tmp_path / "qloop.sqlite").write_text("not a database" * 100)
     with pytest.raises(Invalid, match="cannot open the store"):
         Store(str(tmp_path))
+
+
+def test_a_new_store_waits_for_another_process_that_is_making_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "qloop.sqlite", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.3, other.commit).start()
+        with Store(str(tmp_path)).reading() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
 def test_sqlite_checkpoints_only_under_the_write_lock_and_its_log_stays_short(tmp_path):

@@ -189,7 +189,8 @@ def test_a_target_is_confirmed_only_beyond_chance():
 )
 def test_a_run_that_learns_nothing_names_the_likely_cause(settings, says):
     options = {"env_form": "real", "env_prize": 0, "steps": 600, "warm_up": 500}
-    output = run("train", MATCH, "--out", "n.pt", **options, **settings).stderr
+    output = run("train", MATCH, "--out", "n.pt", **options, **settings).output
+    assert "Random play earns 0." in output
     assert "learned nothing" in output
     assert "every reward was 0" in output
     assert says in output

@@ -51,13 +51,12 @@ class Evaluator:
         returns = self.returns(policy, seeds, see)
         return returns, b"".join(state for _, state in sorted(sample)[:count])
 
-    def beats_chance(self, policy: Policy, seeds: Sequence[int], returns: list[float]) -> bool:
-        """Whether its `returns` on those seeds are clearly above those of random play."""
+    def random_returns(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
+        """Those of choosing among the policy's legal actions by chance."""
         actions, random = policy.description.actions.count, Random(0)
-        chance = self._play(
+        return self._play(
             lambda games: [any_legal(actions, game.mask, random) for game in games], policy, seeds
         )
-        return surely_better(returns, chance)
 
     def _play(
         self, choose: Callable[[list[Game]], Iterable[int]], policy: Policy, seeds: Sequence[int]

@@ -18,7 +18,7 @@ from ..models.spaces import State
 from .agents import Agent, NetworkAgent, TableAgent
 from .diagnosis import Signs, diagnose, has_diverged
 from .environments import Game
-from .evaluation import Evaluator, summarise
+from .evaluation import Evaluator, summarise, surely_better
 from .plan import Plan, TablePlan, settings_of
 from .players import Players
 from .records import Measurement, Paused
@@ -35,6 +35,8 @@ class Outcome:
     solved: bool
     # What went wrong and its likely causes, if anything did.
     trouble: str | None
+    # The mean return of random play, where there is no target met to judge by.
+    chance: float | None
 
 
 class Training:
@@ -117,7 +119,8 @@ class Training:
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
         returns, probes = self._evaluator.returns_and_probes(best, seeds)
         solved = self._selection.confirmed is not None
-        learned = solved or hurried or self._evaluator.beats_chance(best, seeds, returns)
+        chance = None if solved or hurried else self._evaluator.random_returns(best, seeds)
+        learned = chance is None or surely_better(returns, chance)
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
             best.description,
@@ -133,7 +136,8 @@ class Training:
             },
         )
         trouble = diagnose(self.plan, self._signs, self.steps, learned)
-        return Outcome(Policy(description, best.values, probes), solved, trouble)
+        policy = Policy(description, best.values, probes)
+        return Outcome(policy, solved, trouble, None if chance is None else fmean(chance))
 
     def paused(self) -> Paused | None:
         """What `--resume` needs, unless the run is past saving."""

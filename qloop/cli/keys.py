@@ -76,8 +76,11 @@ def revoke(name: str, store: str) -> None:
 @store_option
 def block(player: str, undo: bool, store: str) -> None:
     """Refuse every token of a PLAYER, such as player/mallory, old or new."""
-    from ..service.keys import block_player
+    from ..service.keys import block_player, lately_heard
     from ..service.store.database import Store
 
-    sender = block_player(Store(store, create=False), player, not undo)
+    opened = Store(store, create=False)
+    sender = block_player(opened, player, not undo)
     click.echo(f"{sender} is {'no longer blocked' if undo else 'blocked'}.")
+    if not (undo or sender in lately_heard(opened)):
+        click.echo("Nobody of that name has sent anything lately: see `qloop senders`.", err=True)

@@ -48,7 +48,8 @@ def senders(policy: str, since: int | None, url: str) -> None:
     reply = remote.call("GET", "/senders" if since is None else f"/senders?since={since}")
     rows = [
         [
-            (one["sender"] or "(none)") + (" (undone)" if one["undone"] else ""),
+            (one["sender"] or "(none)")
+            + "".join(f" ({mark})" for mark in ("undone", "blocked") if one[mark]),
             *(one[name] for name in ("transitions", "episodes", "mean_return")),
             "{:g} to {:g}".format(*one["rewards"]),
             _when(one),

@@ -20,7 +20,6 @@ from .reports import returns_text
 
 
 def online(plan: Plan, out: Path, resume: bool) -> None:
-
     folder, interrupted, note = RunFolder(out), [], ""
     training = Training(plan, folder.load_paused() if resume else None)
 
@@ -58,6 +57,8 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
     click.echo(f"{ending} after {training.steps:,} steps and {training.seconds:.1f} s.")
     assert outcome.policy.description.evaluation is not None
     click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
+    if outcome.chance is not None:
+        click.echo(f"Random play earns {outcome.chance:.4g}.")
     if outcome.trouble:
         click.echo(outcome.trouble, err=True)
 
@@ -70,7 +71,6 @@ def offline(
     chosen: dict[str, Any],
     out: Path,
 ) -> None:
-
     log, start = read_log(file), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")

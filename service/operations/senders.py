@@ -9,12 +9,12 @@ from typing import Any
 from ...models.episodes import Episodes
 from ..api.replies import Reply
 from ..serving.worker import Worker
-from ..store import log
+from ..store import keys, log
 from ..store.entries import Entry, Message
-from ..store.pages import pages
+from ..store.pages import LATEST, pages
 from .policies import record_of
 
-LATEST, MOST_SENDERS = 100_000, 100
+MOST_SENDERS = 100
 
 
 @dataclass
@@ -56,9 +56,15 @@ def senders(worker: Worker, name: str, since: int | None) -> Reply:
                 found[message.sender].add(message, entry)
     with worker.store.reading() as connection:
         undone = log.undone(connection, record.id, since, record.head)
+        blocked = keys.blocked_players(connection)
     busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]
     listed = [
-        {"sender": one, **found[one].written(), "undone": found[one].position < undone.get(one, 0)}
+        {
+            "sender": one,
+            **found[one].written(),
+            "undone": found[one].position < undone.get(one, 0),
+            "blocked": one in blocked,
+        }
         for one in busiest
     ]
     return Reply({"senders": listed, "total": len(found), "since": since})

@@ -7,6 +7,9 @@ from . import catalogue, log
 from .database import Store
 from .entries import Entry
 
+# How many revisions back "lately" goes.
+LATEST = 100_000
+
 
 class Page(NamedTuple):
     entries: list[Entry]
