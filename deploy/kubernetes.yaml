@@ -22,7 +22,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: qloop
-          image: qloop:0.2.0
+          image: qloop:0.2.1
           envFrom:
             - secretRef: { name: qloop }
           ports:

@@ -144,3 +144,13 @@ def test_a_network_prefers_a_small_gain_to_what_the_log_mostly_did():
     lines = ["[[1],0,0.1,null,true]"] * 450 + ["[[1],1,0.3,null,true]"] * 50
     policy = learned("\n".join(lines), "n.pt", "--steps", 1000)
     np.testing.assert_allclose(policy.values.forward(np.ones((1, 1))), [[0.1, 0.3]], atol=0.05)
+
+
+@pytest.mark.parametrize("out", ["t.json", "n.pt"])
+def test_the_settings_for_a_log_can_be_shown_and_read_back(out):
+    Path("log").write_text(CLEAN)
+    shown = run("train", "--from", "log", "--out", out, "--show-config", steps=7, gamma=0.5)
+    assert not Path(out).exists()
+    Path("shown.toml").write_text(shown.stdout)
+    about = learned(CLEAN, out, "--config", "shown.toml").description
+    assert (about.learning.gamma, about.training["settings"]["steps"]) == (0.5, 7)

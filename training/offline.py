@@ -29,6 +29,22 @@ Progress = Callable[[float], None]
 _NETWORK_DEFAULTS = {"learning_rate": 1e-3, "average_rate": 0.02}
 
 
+def settings_for(
+    transitions: Sequence[Transition],
+    description: Description,
+    start: Policy | None,
+    chosen: Mapping[str, Any],
+) -> list[Any]:
+    """The run's, the learning settings and, for a new network, its design."""
+    parts = [OfflineRun(), description.learning]
+    if isinstance(description, TableDescription):
+        # Enough passes for a reward to travel back along a long episode.
+        steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
+        return applied(parts, [{"steps": steps, "alpha": 0.1 if start else 0.5}, chosen])
+    scaled = {"conservatism": _conservatism(transitions, description.learning.gamma)}
+    return applied(parts if start else [*parts, Design()], [_NETWORK_DEFAULTS, scaled, chosen])
+
+
 def learn_from(
     transitions: Sequence[Transition],
     description: Description,
@@ -37,18 +53,11 @@ def learn_from(
     progress: Progress,
 ) -> Policy:
     """`description` gives the spaces and the settings to begin with. Progress runs from 0 to 1."""
+    run, learning, *design = settings_for(transitions, description, start, chosen)
     if isinstance(description, TableDescription):
-        # Enough passes for a reward to travel back along a long episode.
-        steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
-        defaults = {"steps": steps, "alpha": 0.1 if start else 0.5}
-        run, tabular = applied([OfflineRun(), description.learning], [defaults, chosen])
-        policy = fit_table(
-            transitions, replace(description, learning=tabular), start, run, progress
-        )
+        described = replace(description, learning=learning)
+        policy = fit_table(transitions, described, start, run, progress)
     else:
-        parts = [OfflineRun(), description.learning, *([] if start else [Design()])]
-        scaled = {"conservatism": _conservatism(transitions, description.learning.gamma)}
-        run, learning, *design = applied(parts, [_NETWORK_DEFAULTS, scaled, chosen])
         random = np.random.default_rng(run.seed)
         start = start or blank_network_policy(
             description.states, description.actions, learning, random, *design

@@ -123,15 +123,20 @@ def settings_of(plan: Plan) -> dict[str, Any]:
 
 def as_toml(plan: Plan) -> str:
     """Every setting with its meaning, as a file for `--config`."""
+    lines = ["", "[env]".ljust(32) + " # The environment's keyword arguments."]
+    lines += [f"{name} = {_toml(value)}" for name, value in plan.environment.options.items()]
+    return explained(_parts(plan)) + "\n".join(lines) + "\n"
+
+
+def explained(parts: Sequence[msgspec.Struct]) -> str:
+    """A line of TOML for each setting in these groups."""
     lines = []
-    for part in _parts(plan):
+    for part in parts:
         for field in msgspec.structs.fields(part):
             value, meaning = getattr(part, field.name), get_args(field.type)[-1].description
             setting = f"# {field.name} =" if value is None else f"{field.name} = {_toml(value)}"
-            lines.append(f"{setting:32} # {meaning}")
-    lines += ["", "[env]".ljust(32) + " # The environment's keyword arguments."]
-    lines += [f"{name} = {_toml(value)}" for name, value in plan.environment.options.items()]
-    return "\n".join(lines) + "\n"
+            lines.append(f"{setting:32} # {meaning}\n")
+    return "".join(lines)
 
 
 def _toml(value: Any) -> str:

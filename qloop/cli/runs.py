@@ -1,6 +1,7 @@
 """Carrying out a training run at the terminal: progress, Ctrl-C, and the outcome."""
 
 import signal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from ..models.files.logs import read_log
 from ..models.policy import Policy, kind_of, spaces_text
 from ..training.logged import description_for, leave_out, transitions_in
 from ..training.loop import Training
-from ..training.offline import learn_from
-from ..training.plan import Plan, as_toml
+from ..training.offline import learn_from, settings_for
+from ..training.plan import Plan, as_toml, explained
 from ..training.records import Measurement, RunFolder
 from .progress import progress_bar
 from .reports import returns_text
@@ -69,24 +70,29 @@ def offline(
     without: tuple[str, ...],
     kind: str,
     chosen: dict[str, Any],
-    out: Path,
+    out: Path | None,
 ) -> None:
+    """With no `out`, it prints the settings that it would train by."""
+    tell = partial(click.echo, err=out is None)
     log, start = read_log(file), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
     if left_out := leave_out(log, without):
-        click.echo(f"Left out {left_out:,} transitions of senders that were named or undone.")
+        tell(f"Left out {left_out:,} transitions of senders that were named or undone.")
     actions = chosen.pop("actions", None)
     description = start.description if start else description_for(log, kind, actions)
     try:
         transitions = transitions_in(log, description)
     except Invalid as error:
         raise Invalid(str(error), str(file)) from None
-    click.echo(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
+    tell(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
     if log.description is None and log.ignored:
-        click.echo(f"Left out the fields {', '.join(sorted(log.ignored))}.")
+        tell(f"Left out the fields {', '.join(sorted(log.ignored))}.")
     if log.pruned > 1:
-        click.echo(f"The log had been pruned up to revision {log.pruned:,}.")
+        tell(f"The log had been pruned up to revision {log.pruned:,}.")
+    if out is None:
+        click.echo(explained(settings_for(transitions, description, start, chosen)), nl=False)
+        return
     with progress_bar(file.name, 100) as show:
         policy = learn_from(
             transitions, description, start, chosen, lambda done: show(int(100 * done), "%")

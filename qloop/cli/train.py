@@ -71,12 +71,12 @@ def train(
     kind = _kind(out, algo)
     if algo and kind == "table":
         chosen["algo"] = algo
-    if log is not None and not (env or resume or show_config):
-        runs.offline(log, init, without, kind, chosen, out)
+    if log is not None and not (env or resume):
+        runs.offline(log, init, without, kind, chosen, None if show_config else out)
         return
     if env is None or log or init or without:
         raise click.UsageError(
-            "Give either ENV, or --from LOG. Only ENV goes with --resume and --show-config, "
+            "Give either ENV, or --from LOG. Only ENV goes with --resume, "
             "and only --from with --init and --without."
         )
     if resume:
