@@ -282,3 +282,16 @@ def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, t
     assert load_policy(tmp_path / "t.json").values.rows["1"][0] == pytest.approx(20)
     returns = [one["mean_return"] for one in policy.ok("/versions", method="GET")["versions"]]
     assert returns == [None, pytest.approx((2 * 20 - 3 * 900) / 5), None]
+
+
+def test_a_refused_rebuild_undoes_nobody(front):
+    policy = front.create(learning={"alpha": 1})
+    policy.ok("/transitions", [0, 0, 5, 0, True], headers={"Qloop-Sender": "ann"})
+    later = policy.ok("/versions")["version"]
+    policy.ok("/transitions", [0, 1, 9, 0, True], headers={"Qloop-Sender": "eve"})
+    refused = policy.ok("/rebuild", {"version": later, "without": "ann"})
+    assert refused["events"][-1]["kind"] == "refused"
+    policy.ok("/rebuild", {"version": 1, "without": "eve"})
+    assert policy.q(0) == [5, 0]
+    listed = policy.ok("/senders", method="GET")["senders"]
+    assert {one["sender"]: one["undone"] for one in listed} == {"ann": False, "eve": True}

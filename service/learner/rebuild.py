@@ -29,6 +29,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
         about = versions.about(connection, course.policy, command.version)
         # Whoever an earlier rebuild left out stays out, up to that point.
         banned = log.undone(connection, course.policy, about.revision, position)
+    banned[command.sender] = position
     senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(command, about.revision)

@@ -149,9 +149,14 @@ def commands(connection: Connection, policy: int, after: int) -> list[tuple[int,
 
 
 def undone(connection: Connection, policy: int, after: int, until: int) -> dict[str, int]:
-    """The senders that a rebuild was asked to leave out, each with the position of the last one."""
-    logged = commands(connection, policy, after)
-    return {one.sender: at for at, one in logged if isinstance(one, Rebuild) and at <= until}
+    """The senders that a rebuild has left out, each with the position of the last one."""
+    # One that was refused saved no version, and such versions are never pruned.
+    done = {one.revision for one in versions.listed(connection, policy) if one.origin == "rebuilt"}
+    return {
+        one.sender: at
+        for at, one in commands(connection, policy, after)
+        if isinstance(one, Rebuild) and at <= until and at in done
+    }
 
 
 def lock(connection: Connection, policy: int) -> tuple[int, int]:
