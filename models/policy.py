@@ -114,6 +114,12 @@ def with_learning(policy: Policy, learning: Learning) -> Policy:
     return with_description(policy, msgspec.structs.replace(policy.description, learning=learning))
 
 
+def with_paused(policy: Policy, paused: bool) -> Policy:
+    """Whether learning is paused belongs to a place in the log, and not to a file or a version."""
+    learning = msgspec.structs.replace(policy.description.learning, paused=paused)
+    return with_learning(policy, learning)
+
+
 def as_saved(policy: Policy, explored: int) -> Policy:
     """A policy that has been learning live, as it is kept: ε goes on from where it has got to."""
     learning = remaining_schedule(policy.description.learning, explored)

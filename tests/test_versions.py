@@ -1,12 +1,11 @@
-"""Settings, versions, rollbacks, uploads, changed files and rebuilds."""
+"""Settings, versions, rollbacks, uploads and changed files."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
 
-from qloop.models.files import load_policy, save_policy
+from qloop.models.files import save_policy
 from qloop.models.files.packed import pack
 from qloop.models.policy import Policy
 
@@ -97,6 +96,16 @@ def test_a_changed_file_is_picked_up_without_dropping_a_request(serve, tmp_path)
     assert until(lambda: service.policy("new").post("/q", {"state": 0}).status == 200)
 
 
+def test_a_file_with_other_spaces_is_loaded_once_the_old_policy_is_deleted(serve, tmp_path):
+    write_table(file := tmp_path / "t.json", {"0": [1.0, 0.0]})
+    service = serve(file)
+    policy = service.policy("t")
+    write_table(file, {"0": [1.0, 2.0, 3.0]})
+    service.await_log("or delete that policy")
+    assert policy.request("DELETE", "").status == 204
+    assert until(lambda: policy.post("/q", {"state": 0}).json().get("q_values")) == [1, 2, 3]
+
+
 def test_push_creates_and_replaces_policies(front, tmp_path):
     for seed in (1, 2):
         save_policy(policy := network(seed=seed), tmp_path / "pushed.pt")
@@ -135,62 +144,6 @@ def test_an_upload_that_is_no_sound_policy_is_refused(front, content):
     assert origins(policy) == {1: "blank"}
 
 
-def test_a_table_rebuilt_without_a_sender_equals_one_that_never_heard_from_it(front):
-    poisoned, clean, random = front.create(), front.create(), Random(0)
-    for turn in range(30):
-        honest = [
-            [random.randrange(9), random.randrange(2), random.random(), random.randrange(9)]
-            for _ in range(20)
-        ]
-        for policy in (poisoned, clean):
-            policy.post("/transitions", honest, headers={"Qloop-Sender": "ann"})
-            if turn in (10, 15, 20):
-                policy.ok("", {"learning": {"alpha": turn / 40, "paused": turn == 15}}, "PATCH")
-        for liar in ("eve", "mal"):
-            poisoned.post("/transitions", [turn % 12, 0, 99, 0], headers={"Qloop-Sender": liar})
-
-    def values(policy):
-        reply = policy.ok("/q", {"states": list(range(12))})
-        return reply["q_values"], reply["known"], policy.describe()["learning"]["alpha"]
-
-    for liar in ("eve", "mal"):
-        assert values(poisoned) != values(clean)
-        qloop("rebuild", poisoned.name, "--version", 1, "--without", liar, "--url", front.url)
-    assert values(poisoned) == values(clean)
-
-
-def test_a_network_is_rebuilt_without_a_sender(front):
-    policy = front.create("dqn", state_size=1)
-    for sender, action, reward in (("ann", 0, 1), ("ann", 1, 0), ("eve", 1, 50)):
-        policy.post(
-            "/transitions",
-            [[[0], action, reward, None, True]] * 300,
-            headers={"Qloop-Sender": sender},
-        )
-    until(lambda: policy.ok("/act", {"state": [0]})["action"] == 1)
-    qloop("rebuild", policy.name, "--version", 1, "--without", "eve", "--url", front.url)
-    assert policy.q([0]) == pytest.approx([1, 0], abs=0.7)
-
-
-def test_a_rebuild_is_refused_when_part_of_its_log_is_gone(serve):
-    service = serve()
-    name = table_with(service, {0: [1, 2]}).name
-    service.stop()
-    service = serve("--keep-days", 0)
-    until(
-        lambda: (
-            json.loads(service.policy(name).request("GET", "/transitions").data.splitlines()[0])[
-                "log"
-            ]["pruned"]
-            > 1
-        )
-    )
-    done = qloop(
-        "rebuild", name, "--version", 1, "--without", "eve", "--url", service.url, check=False
-    )
-    assert (done.returncode, "is gone" in done.stderr) == (1, True)
-
-
 def test_ids_and_episodes_belong_to_one_sender(api):
     policy = api.create()
     step = {"state": 0, "action": 0, "next_state": 0, "episode": "1", "id": "1"}
@@ -204,30 +157,6 @@ def test_ids_and_episodes_belong_to_one_sender(api):
         headers={"Qloop-Sender": "ann"},
     )
     assert policy.describe()["live"]["mean_return"] == 2
-
-
-def test_a_rebuild_keeps_out_what_was_rolled_back_or_paused(front, tmp_path):
-    policy, without_eve = front.create(), {"without": "eve"}
-    policy.ok("/transitions", END)
-    policy.ok("/rollback", {"version": 1})
-    policy.post("/transitions", END, headers={"Qloop-Sender": "eve"})
-    typo = policy.ok("/rebuild", {"version": 1, "without": "eva"})["events"][-1]
-    assert (typo["kind"], "did you mean 'eve'" in typo["detail"]) == ("refused", True)
-    policy.ok("/rebuild", {"version": 1, **without_eve})
-    assert policy.q(0) == [0, 0]
-    policy.ok("", {"learning": {"paused": True}}, "PATCH")
-    write_table(tmp_path / "t.json", {"0": [1.0, 1.0]})
-    uploaded = policy.ok("/versions", body=(tmp_path / "t.json").read_bytes())["version"]
-    policy.post("/transitions", END)
-    policy.post("/transitions", END, headers={"Qloop-Sender": "eve"})
-    assert (
-        "has replaced it" in policy.post("/rebuild", {"version": 1, **without_eve}).json()["detail"]
-    )
-    assert (
-        policy.ok("/rebuild", {"version": uploaded, **without_eve})["events"][-1]["kind"]
-        == "rebuilt"
-    )
-    assert policy.q(0) == [1, 1]
 
 
 def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
@@ -255,43 +184,18 @@ def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     assert "there is no policy named 'no-such'" in typo.stderr
 
 
-def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, trained, tmp_path):
-    name, url = "poisoned", ["--url", front.url]
-    qloop("push", trained / "taxi.json", "--name", name, *url)
-    policy = front.policy(name)
-    policy.ok("/transitions", [[1, 0, 20, None, True]] * 2, headers={"Qloop-Sender": "ann"})
-    honest = policy.q(1)
-    policy.ok("/transitions", [[1, 0, -900, None, True]] * 3, headers={"Qloop-Sender": "eve"})
-    _, eve, ann, hint = qloop("senders", name, *url).stdout.splitlines()
-    assert eve.split()[:7] == ["eve", "3", "3", "-900", "-900", "to", "-900"]
-    assert ann.split()[:4] == ["ann", "2", "2", "20"]
-    assert hint.startswith("Hint: eve sent a reward of -900, and training saw none beyond ±20")
-
-    policy.ok("/rollback", {"version": 1})
-    assert policy.ok("/activity", method="GET")["hints"] == []
-    assert policy.ok("/export", method="GET")["evaluation"]["episodes"] == 100
-    rebuild = ["rebuild", name, "--version", 1, "--without", "eve", *url]
-    assert "pass --ignore-rollbacks" in qloop(*rebuild, check=False).stderr
-    assert policy.q(1) != honest
-    qloop(*rebuild, "--ignore-rollbacks")
-    assert policy.q(1) == honest
-
-    assert "eve (undone)" in qloop("senders", name, *url).stdout
-    qloop("export", name, "log.ndjson", *url, cwd=tmp_path)
-    qloop("train", "--from", "log.ndjson", "--out", "t.json", cwd=tmp_path)
-    assert load_policy(tmp_path / "t.json").values.rows["1"][0] == pytest.approx(20)
-    returns = [one["mean_return"] for one in policy.ok("/versions", method="GET")["versions"]]
-    assert returns == [None, pytest.approx((2 * 20 - 3 * 900) / 5), None]
-
-
-def test_a_refused_rebuild_undoes_nobody(front):
-    policy = front.create(learning={"alpha": 1})
-    policy.ok("/transitions", [0, 0, 5, 0, True], headers={"Qloop-Sender": "ann"})
-    later = policy.ok("/versions")["version"]
-    policy.ok("/transitions", [0, 1, 9, 0, True], headers={"Qloop-Sender": "eve"})
-    refused = policy.ok("/rebuild", {"version": later, "without": "ann"})
-    assert refused["events"][-1]["kind"] == "refused"
-    policy.ok("/rebuild", {"version": 1, "without": "eve"})
-    assert policy.q(0) == [5, 0]
-    listed = policy.ok("/senders", method="GET")["senders"]
-    assert {one["sender"]: one["undone"] for one in listed} == {"ann": False, "eve": True}
+@pytest.mark.parametrize("event", ["rollback", "pause"])
+def test_a_network_keeps_the_scale_of_its_inputs(front, event):
+    random = Random(0)
+    policy = front.create("dqn", state_size=1, learning={"publish": "always"})
+    states = [[random.uniform(0, 1000)] for _ in range(2000)]
+    for at in range(0, len(states), 100):
+        policy.ok("/transitions", [[x, 0, x[0] / 1000, None, True] for x in states[at : at + 100]])
+    before = policy.q([900])[0]
+    if event == "rollback":
+        policy.ok("/rollback", {"version": policy.ok("/versions")["version"]})
+    else:
+        for paused in (True, False):
+            policy.ok("", {"learning": {"paused": paused}}, "PATCH")
+    policy.ok("/transitions", [[900], 0, before, None, True])
+    assert policy.q([900])[0] - policy.q([100])[0] > 0.6

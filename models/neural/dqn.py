@@ -21,6 +21,7 @@ from .torchscript import learnable_arrays
 
 # Targets are computed for this many updates at once, which is far cheaper than one at a time.
 ROUND = 8
+_FAIR_SAMPLE = 1000
 
 
 class DqnLearner:
@@ -73,6 +74,8 @@ class DqnLearner:
         self.seen += len(transitions)
         if not transitions or self.seen < self.learning.warm_up:
             return 0.0
+        # A pause or a rebuild may have emptied the replay, and a few states give no scale.
+        measuring &= len(self.replay) >= min(self.seen, self.replay.capacity, _FAIR_SAMPLE)
         if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
             self._measured = self.seen
             self.measure_inputs()

@@ -48,8 +48,7 @@ def senders(policy: str, since: int | None, url: str) -> None:
     reply = remote.call("GET", "/senders" if since is None else f"/senders?since={since}")
     rows = [
         [
-            (one["sender"] or "(none)")
-            + "".join(f" ({mark})" for mark in ("undone", "blocked") if one[mark]),
+            _marked(one),
             *(one[name] for name in ("transitions", "episodes", "mean_return")),
             "{:g} to {:g}".format(*one["rewards"]),
             _when(one),
@@ -60,6 +59,12 @@ def senders(policy: str, since: int | None, url: str) -> None:
     if more := reply["total"] - len(rows):
         click.echo(f"And {more:,} who sent less.")
     _echo_hints(remote)
+
+
+def _marked(sender: dict[str, Any]) -> str:
+    count = sender["undone_transitions"]
+    undone = " (undone)" if sender["undone"] else f" ({count:,} undone)" if count else ""
+    return f"{sender['sender'] or '(none)'}{undone}{' (blocked)' * sender['blocked']}"
 
 
 def _when(about: dict[str, Any]) -> str:

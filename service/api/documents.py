@@ -102,7 +102,7 @@ class ActivitySchema(Schema):
 class SendersSchema(Schema):
     senders = fields.List(
         fields.Dict(),
-        **_about("The 100 busiest, each with its counts, `rewards`, `undone` and `blocked`."),
+        **_about("The 100 busiest: counts, `rewards`, and if `blocked` or wholly `undone`."),
     )
     total = fields.Integer(**_about("How many senders there were."))
     since = fields.Integer(**_about("The revision after which the log was read."))

@@ -6,9 +6,9 @@ import { card, clock, el, empty, fill, number, table } from "./dom.js";
 
 export function sendersCard(name) {
   const list = el("div.scroll", { tabindex: 0 });
-  const row = ({ sender, transitions, episodes, mean_return, rewards, time, undone, blocked }) =>
+  const row = ({ sender, transitions, episodes, mean_return, rewards, time, undone, undone_transitions, blocked }) =>
     el("tr",
-      el("td.text", sender || "(none)", undone && " (undone)", blocked && " (blocked)"),
+      el("td.text", sender || "(none)", undone_transitions > 0 && (undone ? " (undone)" : ` (${number(undone_transitions)} undone)`), blocked && " (blocked)"),
       [transitions, episodes, mean_return].map((figure) => el("td", number(figure))),
       el("td", rewards.map(number).join(" to ")),
       el("td.when", clock(time)),

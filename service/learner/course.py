@@ -4,13 +4,19 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-import msgspec
 from sqlalchemy import Connection
 
 from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard import first_standing
-from ...models.policy import Policy, TableDescription, as_saved, baseline_of, with_learning
+from ...models.policy import (
+    Policy,
+    TableDescription,
+    as_saved,
+    baseline_of,
+    with_learning,
+    with_paused,
+)
 from ...models.returns import Returns
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
@@ -85,18 +91,24 @@ class Course:
         with self.store.reading() as connection:
             policy = versions.load(connection, self.policy, version)
             origin = versions.about(connection, self.policy, version).origin
-        if not same_settings:
-            learning = msgspec.structs.replace(policy.description.learning, paused=learning.paused)
-            progress.exploring_from = progress.applied
-        policy = with_learning(policy, learning)
+        if same_settings:
+            policy = with_learning(policy, learning)
+        else:
+            policy, progress.exploring_from = with_paused(policy, learning.paused), progress.applied
         if progress.standing is not None:
             baseline = earned or baseline_of(policy.description)
             progress.standing = first_standing(version, origin, baseline, why, progress.applied)
             progress.standing.began = time.time()
-        progress.started_at, progress.trial, progress.recent_returns = self.revision, None, []
+        self.cut_trial_short()
+        progress.started_at, progress.recent_returns = self.revision, []
         progress.activity.largest_reward = (0.0, "")
         self.live = self.live_from(policy, replaces=True)
         self.become(version)
+
+    def cut_trial_short(self) -> None:
+        trial, self.progress.trial = self.progress.trial, None
+        if trial and trial.patient:  # an upload's, whose verdict someone is waiting for
+            self.note("dropped", f"the trial of version {trial.version} was cut short")
 
     def replace_with(self, version: int, why: str, earned: Returns | None = None) -> None:
         """As `start_from`, for a version that does not follow from the log before it."""

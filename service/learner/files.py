@@ -10,7 +10,7 @@ from pathlib import Path
 from ...models import files
 from ...models.errors import Invalid
 from ...models.files.packed import pack
-from ...models.policy import read_note, same_spaces, spaces_text
+from ...models.policy import read_note, same_spaces, spaces_text, with_paused
 from ..api.names import check_name
 from ..store import catalogue, log, versions
 from ..store.database import Store, Unavailable
@@ -20,6 +20,10 @@ logger = logging.getLogger(__name__)
 
 
 Stamps = dict[Path, tuple[int, int, int]]
+
+
+class _OtherSpaces(Invalid):
+    """The store has a policy of the file's name, with other states or actions."""
 
 
 def _stamps(paths: Iterable[Path]) -> dict[str, Stamps]:
@@ -47,6 +51,8 @@ class Watcher:
         # Each name's files, with their sizes and times: as last seen, and as last loaded.
         self._seen: dict[str, Stamps] = {}
         self._tried: dict[str, Stamps] = {}
+        # Names whose files can be loaded once the policy of that name is deleted.
+        self._taken: set[str] = set()
 
     def load_changed(self, store: Store, patient: bool = True) -> int:
         """Reports those that cannot be loaded, and returns how many could.
@@ -54,6 +60,9 @@ class Watcher:
         If `patient`, a file must look as it did the time before: it may still be being written.
         """
         before, self._seen, good = self._seen, _stamps(self._paths), 0
+        for name in [name for name in self._taken if _is_free(store, name)]:
+            self._taken.remove(name)
+            self._tried.pop(name, None)
         for name, stamps in self._seen.items():
             if stamps == self._tried.get(name) or (patient and stamps != before.get(name)):
                 continue
@@ -68,10 +77,17 @@ class Watcher:
             except Unavailable:
                 raise
             except Exception as error:
+                if isinstance(error, _OtherSpaces):
+                    self._taken.add(name)
                 foreseen = isinstance(error, (Invalid, OSError))
                 logger.error("%s was not loaded: %s", file, error, exc_info=not foreseen)
             self._tried[name] = stamps
         return good
+
+
+def _is_free(store: Store, name: str) -> bool:
+    with store.reading() as connection:
+        return catalogue.find(connection, name) is None
 
 
 def _import_file(store: Store, name: str, file: Path) -> str:
@@ -91,10 +107,11 @@ def _import_file(store: Store, name: str, file: Path) -> str:
         if versions.has_file(connection, record.id, digest):
             return f"loaded as {name} by another replica"
         if not same_spaces(record.description, policy.description):
-            raise Invalid(
+            raise _OtherSpaces(
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "
                 f"{spaces_text(record.description)}: rename the file, or delete that policy"
             )
-        version, _ = log.add_version(connection, record.id, pack(policy), "loaded", False, digest)
+        data = pack(with_paused(policy, record.description.learning.paused))
+        version, _ = log.add_version(connection, record.id, data, "loaded", False, digest)
     store.signals.send(AWAITED)
     return f"loaded as version {version} of {name}"

@@ -30,6 +30,7 @@ class Judge:
 
     def begin_trial(self, version: int, patient: bool = True) -> None:
         course = self._course
+        course.cut_trial_short()
         course.progress.trial = Trial(version, time.time() + _FOLLOW_SECONDS, patient)
         self._challenger = course.load(version)
         course.note("trial", f"version {version} began a trial")

@@ -39,6 +39,8 @@ class LiveNetwork:
         self._random = np.random.default_rng()
         actions, learning = start.description.actions.count, start.description.learning
         self._learner = DqnLearner(start.values, actions, learning, self._random)
+        if np.any(start.values.arrays.get("0.mean", 0)):
+            self._learner.seen = learning.scaling_steps  # its weights rest on the scale that it has
         self._probes = probe_count(start.values)
         self._typical = typical_states(proven or start, self._random)
         self._start_size = float(abs(start.values.forward(self._typical)).max())
@@ -55,6 +57,11 @@ class LiveNetwork:
         self._learner.restore(safetensors.numpy.load(state))
         self._learner.replay.add(replay)
         self._note_rewards(replay)
+
+    def take_candidate(self, other: "LiveNetwork") -> None:
+        """Learns on from where another has got to, with its replay."""
+        other._learner.learning = self._learner.learning
+        self._learner, self._largest_reward = other._learner, other._largest_reward
 
     def configure(self, policy: Policy) -> None:
         """`policy` has the same values, under other settings. The replay keeps its size."""

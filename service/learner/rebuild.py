@@ -1,18 +1,23 @@
 """Learning a policy again from a version, as if a sender had never been heard."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...models.errors import unknown_name
+from ...models.guard import first_standing
 from ...models.hyperparameters import changed
-from ...models.policy import Policy, is_frozen, with_learning
+from ...models.policy import Policy, is_frozen, with_learning, with_paused
+from ...models.returns import Returns
 from ...models.transitions import Transition
-from ..store import log, versions
+from ..store import versions
 from ..store.entries import Configure, Entry, Rebuild
 from ..store.pages import pages
 from ..store.progress import IGNORE_ROLLBACKS
+from ..store.undone import Undone, senders_at, undone
 from .course import Course
 from .tables import LiveTable
 
@@ -27,22 +32,21 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     """Yields now and then, so that other policies get their turns. It publishes nothing itself."""
     with course.store.reading() as connection:
         about = versions.about(connection, course.policy, command.version)
-        # Whoever an earlier rebuild left out stays out, up to that point.
-        banned = log.undone(connection, course.policy, about.revision, position)
-    banned[command.sender] = position
+        # Whoever an earlier rebuild left out stays out.
+        spans = undone(connection, course.policy, about.revision, position - 1)
+    spans.append(Undone(command.sender, about.revision, position))
+    guarded = about.origin != "blank" and _is_guarded(course)
     senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(command, about.revision)
         policy = course.load(about.version)
         if start.paused is not None:
-            policy = with_learning(
-                policy, changed(policy.description.learning, {"paused": start.paused})
-            )
-        live = _live(course, policy, blank=about.origin == "blank")
+            policy = with_paused(policy, start.paused)
+        live = _live(course, policy, guarded)
         for entries, pruned in pages(course.store, course.policy, start.revision, position - 1):
             if pruned:
                 raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
-            yield from _relearn(live, entries, banned)
+            yield from _relearn(live, entries, spans)
             for entry in entries:
                 for sent in entry.messages():
                     senders[sent.sender] += len(sent.transitions)
@@ -54,9 +58,30 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
         return
     course.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
+    _serve(course, live, replace(live.policy, probes=policy.probes if guarded else b""), why)
+    replaced = course.progress.replaced
+    if replaced and replaced.revision > start.revision:  # it was ignored, so it no longer holds
+        course.progress.replaced = start
+    rest = ". It keeps close to the old version until what was relearned wins a trial" * guarded
+    course.note("rebuilt", f"version {course.version} is served: {why}{rest}")
+
+
+def _is_guarded(course: Course) -> bool:
+    """Whether it is a network that has had something to protect."""
+    standing, learning = course.progress.standing, course.live.policy.description.learning
+    return bool(standing and standing.proven) and getattr(learning, "publish", "") != "always"
+
+
+def _serve(course: Course, live: "LiveTable | LiveNetwork", rebuilt: Policy, why: str) -> None:
+    standing = course.progress.standing
     course.keep_what_was_learned()
-    course.start_from(course.save(live.policy, "rebuilt"), why)
-    course.note("rebuilt", f"version {course.version} is served: {why}")
+    course.start_from(course.save(rebuilt, "rebuilt"), why)
+    if not (isinstance(live, LiveTable) or isinstance(course.live, LiveTable)):
+        course.live.take_candidate(live)
+        if standing and standing.proven is None:  # it started blank, and has proved nothing yet
+            course.progress.standing = first_standing(course.version, "blank", Returns(), why, 0)
+            course.progress.standing.began = time.time()
+            course.live.stay_near(None)
 
 
 def _unheard(sender: str, heard: Iterable[str], rolled_back: bool) -> str:
@@ -67,22 +92,22 @@ def _unheard(sender: str, heard: Iterable[str], rolled_back: bool) -> str:
     return f"since that version, {cause}"
 
 
-def _live(course: Course, start: Policy, blank: bool) -> "LiveTable | LiveNetwork":
+def _live(course: Course, start: Policy, guarded: bool) -> "LiveTable | LiveNetwork":
     if isinstance(course.live, LiveTable):
         return LiveTable(start, replaces=True)
     from .networks import LiveNetwork
 
-    return LiveNetwork(start, None if blank else start)
+    return LiveNetwork(start, start if guarded else None)
 
 
 def _relearn(
-    live: "LiveTable | LiveNetwork", entries: list[Entry], banned: dict[str, int]
+    live: "LiveTable | LiveNetwork", entries: list[Entry], spans: list[Undone]
 ) -> Iterator[bool]:
     batch: list[Transition] = []
     for entry in entries:
         learning = live.policy.description.learning
         if not (learning.paused or is_frozen(live.policy.description)):
-            batch += entry.transitions([name for name, at in banned.items() if entry.position < at])
+            batch += entry.transitions(senders_at(spans, entry.position))
         if isinstance(entry.content, Configure) or entry is entries[-1]:
             size = len(batch) + 1 if isinstance(live, LiveTable) else _PER_TURN
             for start in range(0, len(batch), size):

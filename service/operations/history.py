@@ -7,10 +7,10 @@ import orjson
 
 from ...models.files.logs import header_line, transition_line
 from ..serving.worker import Worker
-from ..store import log
 from ..store.catalogue import Record
 from ..store.entries import Entry
 from ..store.pages import pages
+from ..store.undone import Undone, senders_at, undone
 from .policies import record_of
 
 
@@ -24,21 +24,22 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
     yield _encode([header_line(record.description, **about)])
     after = max(since, record.pruned)
     with worker.store.reading() as connection:
-        undone = log.undone(connection, record.id, after, record.head)
+        spans = undone(connection, record.id, after, record.head)
     for entries, pruned in pages(worker.store, record.id, after, record.head):
         if pruned:
             yield _encode([{"log": {"pruned": pruned}}])
-        lines = [line for entry in entries for line in _lines(record, entry, undone)]
+        lines = [line for entry in entries for line in _lines(record, entry, spans)]
         yield _encode([line for line in lines if line["revision"] > after])
 
 
-def _lines(record: Record, entry: Entry, undone: dict[str, int]) -> Iterator[dict[str, Any]]:
+def _lines(record: Record, entry: Entry, spans: list[Undone]) -> Iterator[dict[str, Any]]:
     position = entry.position - sum(len(message.transitions) for message in entry.messages())
+    left_out = senders_at(spans, entry.position)
     for message in entry.messages():
         about: dict[str, Any] = {"time": entry.time}
         if message.sender:
             about["sender"] = message.sender
-        if entry.position < undone.get(message.sender, 0):
+        if message.sender in left_out:
             about["undone"] = True
         if message.id is not None:
             about["id"] = message.id.replace("\0", "#")

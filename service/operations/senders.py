@@ -9,9 +9,10 @@ from typing import Any
 from ...models.episodes import Episodes
 from ..api.replies import Reply
 from ..serving.worker import Worker
-from ..store import keys, log
-from ..store.entries import Entry, Message
+from ..store import keys
+from ..store.entries import Message
 from ..store.pages import LATEST, pages
+from ..store.undone import senders_at, undone
 from .policies import record_of
 
 MOST_SENDERS = 100
@@ -22,16 +23,17 @@ class _Sent:
     transitions: int = 0
     lowest: float = math.inf
     highest: float = -math.inf
+    undone: int = 0
     # Of its latest log entry.
     time: float = 0.0
-    position: int = 0
     returns: list[float] = field(default_factory=list)
     episodes: Episodes = field(default_factory=Episodes)
 
-    def add(self, message: Message, entry: Entry) -> None:
+    def add(self, message: Message, time: float, is_undone: bool) -> None:
         rewards = [step.reward for step in message.transitions]
         self.transitions += len(rewards)
-        self.time, self.position = entry.time, entry.position
+        self.undone += len(rewards) * is_undone
+        self.time = time
         self.lowest, self.highest = min(self.lowest, *rewards), max(self.highest, *rewards)
         self.returns += self.episodes.add(message.transitions)
 
@@ -42,6 +44,8 @@ class _Sent:
             "mean_return": fmean(self.returns) if self.returns else None,
             "rewards": [self.lowest, self.highest],
             "time": self.time,
+            "undone": self.undone == self.transitions,
+            "undone_transitions": self.undone,
         }
 
 
@@ -49,22 +53,15 @@ def senders(worker: Worker, name: str, since: int | None) -> Reply:
     """After revision `since`, or else in the latest transitions. The busiest come first."""
     record = record_of(worker, name)
     since = max(record.head - LATEST if since is None else since, record.pruned)
+    with worker.store.reading() as connection:
+        spans = undone(connection, record.id, since, record.head)
+        blocked = keys.blocked_players(connection)
     found: dict[str, _Sent] = defaultdict(_Sent)
     for page in pages(worker.store, record.id, since, record.head):
         for entry in page.entries:
+            left_out = senders_at(spans, entry.position)
             for message in entry.messages():
-                found[message.sender].add(message, entry)
-    with worker.store.reading() as connection:
-        undone = log.undone(connection, record.id, since, record.head)
-        blocked = keys.blocked_players(connection)
+                found[message.sender].add(message, entry.time, message.sender in left_out)
     busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]
-    listed = [
-        {
-            "sender": one,
-            **found[one].written(),
-            "undone": found[one].position < undone.get(one, 0),
-            "blocked": one in blocked,
-        }
-        for one in busiest
-    ]
+    listed = [{"sender": one, **found[one].written(), "blocked": one in blocked} for one in busiest]
     return Reply({"senders": listed, "total": len(found), "since": since})

@@ -9,7 +9,7 @@ from ...models.errors import Invalid
 from ...models.files import decode_upload
 from ...models.files.packed import pack
 from ...models.hyperparameters import changed
-from ...models.policy import same_spaces, spaces_text
+from ...models.policy import same_spaces, spaces_text, with_paused
 from ..api.changes import PatchSchema, RebuildSchema, RollbackSchema, load
 from ..api.replies import Problem, Reply
 from ..serving.waiting import run
@@ -27,7 +27,7 @@ def configure(worker: Worker, name: str, message: Any) -> Reply:
         changed(record.description.learning, changes)
     except Invalid as error:
         raise error.within("learning") from None
-    return _command(worker, record, Configure(changes))
+    return _command(worker, record, Configure(changes))[0]
 
 
 def list_versions(worker: Worker, name: str) -> Reply:
@@ -48,9 +48,7 @@ def list_versions(worker: Worker, name: str) -> Reply:
 
 def save(worker: Worker, name: str) -> Reply:
     record = record_of(worker, name)
-    with worker.store.writing() as connection:
-        position = log.append_command(connection, record.id, Save())
-    reply = _obeyed(worker, record, position)
+    reply, position = _command(worker, record, Save())
     if reply.status == 202:
         return reply
     with worker.store.reading() as connection:
@@ -69,7 +67,7 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
     if not same_spaces(record.description, policy.description):
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
         raise Problem(409, f"this is {uploaded}, but {name} is {held}")
-    data = pack(policy)
+    data = pack(with_paused(policy, record.description.learning.paused))
     with worker.store.writing() as connection:
         version, position = log.add_version(connection, record.id, data, "uploaded", trial)
     reply = _obeyed(worker, record, position)
@@ -77,24 +75,37 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
 
 
 def roll_back(worker: Worker, name: str, message: Any) -> Reply:
-    version = load(RollbackSchema(), message)["version"]
-    return _command(worker, record_of(worker, name), Serve(version, "a rollback restored it"))
+    record, version = record_of(worker, name), load(RollbackSchema(), message)["version"]
+    with worker.store.writing() as connection:
+        log.lock(connection, record.id)
+        saved_at = kept_version(connection, record, version).revision
+        command = Serve(version, "a rollback restored it", saved_at)
+        position = log.append_command(connection, record.id, command)
+    return _obeyed(worker, record, position)
 
 
 def rebuild(worker: Worker, name: str, message: Any) -> Reply:
-    request = load(RebuildSchema(), message)
-    command = Rebuild(request["version"], request["without"], request["ignore_rollbacks"])
-    return _command(worker, record_of(worker, name), command)
+    record, asked = record_of(worker, name), load(RebuildSchema(), message)
+    with worker.store.writing() as connection:
+        log.lock(connection, record.id)
+        about = kept_version(connection, record, asked["version"])
+        command = Rebuild(
+            about.version, asked["without"], asked["ignore_rollbacks"], about.revision
+        )
+        _check_rebuild(record, about, command)
+        position = log.append_command(connection, record.id, command)
+    reply = _obeyed(worker, record, position)
+    for event in reply.body["events"]:
+        if (event["revision"], event["kind"]) == (position, "refused"):
+            raise Problem(409, event["detail"])
+    return reply
 
 
-def _command(worker: Worker, record: Record, command: Command) -> Reply:
+def _command(worker: Worker, record: Record, command: Command) -> tuple[Reply, int]:
+    """The reply, and the command's position."""
     with worker.store.writing() as connection:
         position = log.append_command(connection, record.id, command)
-        if isinstance(command, (Serve, Rebuild)):
-            about = kept_version(connection, record, command.version)
-            if isinstance(command, Rebuild):
-                _check_rebuild(record, about, command)
-    return _obeyed(worker, record, position)
+    return _obeyed(worker, record, position), position
 
 
 def kept_version(connection: Connection, record: Record, version: int) -> versions.About:

@@ -32,6 +32,8 @@ class Serve(msgspec.Struct, frozen=True, tag="serve"):
 
     version: int
     why: str
+    # The version's revision, here since the version may be pruned. 0 unless this is a rollback.
+    saved_at: int = 0
 
 
 class Try(msgspec.Struct, frozen=True, tag="try"):
@@ -54,6 +56,8 @@ class Rebuild(msgspec.Struct, frozen=True, tag="rebuild"):
     version: int
     sender: str
     ignore_rollbacks: bool = False
+    # The version's revision.
+    saved_at: int = 0
 
 
 Command = Serve | Try | Save | Configure | Rebuild

@@ -11,7 +11,7 @@ from ...models import limits
 from ...models.errors import Invalid
 from ...models.transitions import Transition
 from . import entries, versions
-from .entries import Command, Entry, Message, Rebuild, Serve, Try
+from .entries import Command, Entry, Message, Serve, Try
 from .schema import log, message_ids, policies
 
 # About what a row takes beside its data.
@@ -146,17 +146,6 @@ def commands(connection: Connection, policy: int, after: int) -> list[tuple[int,
     )
     decoded = [(row.position, entries.decode(row.data)) for row in rows]
     return [(position, content) for position, content in decoded if not isinstance(content, list)]
-
-
-def undone(connection: Connection, policy: int, after: int, until: int) -> dict[str, int]:
-    """The senders that a rebuild has left out, each with the position of the last one."""
-    # One that was refused saved no version, and such versions are never pruned.
-    done = {one.revision for one in versions.listed(connection, policy) if one.origin == "rebuilt"}
-    return {
-        one.sender: at
-        for at, one in commands(connection, policy, after)
-        if isinstance(one, Rebuild) and at <= until and at in done
-    }
 
 
 def lock(connection: Connection, policy: int) -> tuple[int, int]:

@@ -37,7 +37,7 @@ class Progress(msgspec.Struct):
     last_skip: tuple[int, int, str] | None = None
     # The log position after which transitions belong in replay.
     started_at: int = 0
-    # The latest rollback, upload or changed file.
+    # The latest rollback, upload or changed file, or the start of a rebuild that ignored them.
     replaced: Start | None = None
     # `applied` when the ε schedule began, and when the values were last those of a version.
     exploring_from: int = 0
@@ -70,7 +70,7 @@ class Progress(msgspec.Struct):
             return Start(version, saved_at)
         if replaced.version == version:
             return replaced
-        if replaced.revision > saved_at:
+        if replaced.revision >= saved_at:
             raise LookupError(
                 f"version {replaced.version} has replaced it since: start from that or a later "
                 f"one, or {IGNORE_ROLLBACKS}"
