@@ -4,6 +4,7 @@ The rule is on docs/online-learning.md. It sees only the returns of the policy's
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
@@ -79,13 +80,15 @@ class Standing(msgspec.Struct):
         return Returns().plus(score for score, _, _ in self.recent[-size:])
 
     def _steady(self, exploring: float) -> Turn | None:
-        if self.on_probation and len(self.recent) >= _WINDOWS[0]:
+        telling = self._telling_sizes()
+        if self.on_probation and len(self.recent) >= telling[0]:
             self.on_probation, baseline = False, self.baseline
             allowance = max(0.05 * abs(baseline.mean), baseline.deviation / 2)
-            if self.window(_WINDOWS[0]).mean < baseline.mean - allowance:
+            if self.window(telling[0]).mean < baseline.mean - allowance:
                 return "fallen"
         # A lone ending is as likely to be a test or a fragment as a whole game.
         played = [row for row in self.recent if row[1] > 1]
+        young = self.baseline.count < _WINDOWS[-1]
         for size in _WINDOWS:
             latest = played[-size:]
             steps, deviations = sum(row[1] for row in latest), sum(row[2] for row in latest)
@@ -95,15 +98,27 @@ class Standing(msgspec.Struct):
             window = Returns().plus(row[0] for row in latest)
             if not self.baseline.count:
                 self.baseline = window
-            elif _clearly_below(window, self.baseline, errors=5):
+            elif size in telling and _clearly_below(window, self.baseline, errors=5):
                 return "fallen"
+            elif young and size == _WINDOWS[0] and len(played) > 2 * size:
+                # Its first few may have been lucky. The latest stay out: they may begin a fall.
+                self.baseline = self.baseline.plus([played[-size - 1][0]])
         return None
+
+    def _telling_sizes(self) -> Sequence[int]:
+        """Where games are only won, drawn or lost, a short run of any of those means little."""
+        counts = Counter(score for score, _, _ in self.recent)
+        coarse = len(counts) <= 3 and sum(count > 1 for count in counts.values()) > 1
+        if coarse and self.baseline.count:  # no luck explains scores that are all on one side of it
+            coarse = min(counts) <= self.baseline.mean <= max(counts)
+        return _WINDOWS[-1:] if coarse else _WINDOWS
 
     def _rising(self, seen: int) -> Turn | None:
         if self.start.count < _WINDOWS[0]:
             self.start = self.start.plus([self.recent[-1][0]])
             return None
-        windows = [self.window(size) for size in _WINDOWS if size <= len(self.recent)]
+        sizes = self._telling_sizes()
+        windows = [self.window(size) for size in sizes if size <= len(self.recent)]
         if not windows:
             return None
         better = [window for window in windows if _clearly_below(self.start, window, errors=4)]
@@ -112,8 +127,8 @@ class Standing(msgspec.Struct):
         if not best.count or latest.mean > best.mean + step:
             self.baseline, self.baseline_at = latest, seen
         waited = seen - self.baseline_at
-        scores = [score for score, _, _ in self.recent[-_WINDOWS[0] :]]
-        at_ceiling = scores.count(max(scores)) >= len(scores) - 1
+        scores = [score for score, _, _ in self.recent[-sizes[0] :]]
+        at_ceiling = scores.count(max(scores)) >= 0.9 * len(scores)
         # After a fall, the best is at least what was expected, and getting back to that is enough.
         good = (better or self.proven is not None) and latest.mean >= best.mean - step
         if good and (at_ceiling or waited >= _PLATEAU):

@@ -87,13 +87,27 @@ def test_chance_alone_is_not_a_fall():
     assert turns(proven(0, 1), [random.choice([-1, 1]) for _ in range(20_000)]) == []
 
 
+def test_luck_in_a_game_that_is_won_or_lost_is_neither_a_fall_nor_a_gain():
+    claimed = []
+    for seed in range(20):
+        random = Random(seed)
+        scores = [1 if random.random() < 0.75 else -1 for _ in range(1500)]
+        standing = first_standing(1, "loaded", Returns(), "", 0)
+        assert turns(standing, [1] * 10 + scores) == []
+        assert turns(standing, [-1] * 100) == ["fallen"]
+        standing.serve_everything("", 0, 0)
+        if turns(standing, scores) == ["settled"]:
+            claimed.append(standing.baseline.mean)
+    assert np.median(claimed) < 0.8
+
+
 def test_a_blank_network_is_protected_once_its_returns_have_risen_and_settled():
     def blank():
         return first_standing(1, "blank", Returns(), "", 0)
 
     assert turns(blank(), [20] * 1000) == []
     assert turns(blank(), [20 + 3 * n for n in range(150)]) == []
-    assert turns(blank(), [20, 22] * 10 + [500] * 10) == ["settled"]
+    assert turns(blank(), [*range(10, 30)] + [500] * 10) == ["settled"]
     assert turns(blank(), [20, 22] * 10 + [290, 310] * 250) == ["settled"]
 
 
