@@ -28,6 +28,11 @@ class Network:
         """The foreign module that it runs, if it does."""
         return next((layer for layer in self.layers if isinstance(layer, Module)), None)
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether its inputs have been measured."""
+        return bool(np.any(self.arrays.get("0.mean", 0)))
+
     def with_arrays(self, arrays: Arrays) -> "Network":
         return Network(self.layers, arrays, self.states)
 

@@ -115,7 +115,7 @@ def with_learning(policy: Policy, learning: Learning) -> Policy:
 
 
 def with_paused(policy: Policy, paused: bool) -> Policy:
-    """Whether learning is paused belongs to a place in the log, and not to a file or a version."""
+    """For what replaces a policy's values, which must neither pause nor resume it."""
     learning = msgspec.structs.replace(policy.description.learning, paused=paused)
     return with_learning(policy, learning)
 

@@ -8,7 +8,7 @@ from ..models.errors import Invalid, unknown_name
 from .api.access import PLAYER, SUPPLIED_KEY, digest_of, new_key
 from .store import catalogue, keys
 from .store.database import Store
-from .store.pages import LATEST, pages
+from .store.pages import senders_lately
 from .store.signals import KEYS
 
 # Longer than any worker goes without looking at the store.
@@ -58,8 +58,7 @@ def lately_heard(store: Store) -> Iterator[str]:
     with store.reading() as connection:
         records = catalogue.records(connection)
     for record in records:
-        for page in pages(store, record.id, record.head - LATEST, record.head):
-            yield from (message.sender for entry in page.entries for message in entry.messages())
+        yield from senders_lately(store, record.id, record.head)
 
 
 def revoke_key(store: Store, name: str) -> None:

@@ -226,5 +226,17 @@ def test_a_network_keeps_what_it_relearns(front, guarded):
     if guarded:  # to see the candidate
         policy.ok("", {"learning": {"publish": "always"}}, "PATCH")
         policy.ok("/transitions", steps[0])
+    else:  # which makes the learner read its replay from the log again
+        policy.ok("", {"learning": {"reward_range": [-9, 9]}}, "PATCH")
+        for _ in range(100):
+            policy.ok("/transitions", steps[0])
     chosen = policy.ok("/q", {"states": states})["actions"]
     assert sum(map(eq, chosen, best)) > 0.85 * len(best)
+
+
+def test_a_misspelt_sender_is_not_put_down_to_a_rollback(front):
+    policy = front.create()
+    teach(policy, "player/mallory", "m")
+    policy.ok("/rollback", {"version": 1})
+    refusal = policy.post("/rebuild", {"version": 1, "without": "mallory"}).json()["detail"]
+    assert refusal.endswith("did you mean 'player/mallory'?")

@@ -1,6 +1,7 @@
 """Settings, versions, rollbacks, uploads and changed files."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from random import Random
 
 import pytest
@@ -199,3 +200,31 @@ def test_a_network_keeps_the_scale_of_its_inputs(front, event):
             policy.ok("", {"learning": {"paused": paused}}, "PATCH")
     policy.ok("/transitions", [[900], 0, before, None, True])
     assert policy.q([900])[0] - policy.q([100])[0] > 0.6
+
+
+def test_a_scale_that_one_stray_state_gave_is_replaced(front):
+    random = Random(0)
+    policy = front.create("dqn", state_size=1, learning={"publish": "always"})
+    policy.ok("/transitions", [[1], 0, 0, None, True])
+    policy.ok("/rollback", {"version": policy.ok("/versions")["version"]})
+    for _ in range(40):
+        places = [random.random() for _ in range(100)]
+        policy.ok("/transitions", [[[5000 + 10 * x], 0, x, None, True] for x in places])
+    assert policy.q([5009])[0] - policy.q([5001])[0] > 0.6
+
+
+def test_an_upload_is_tried_while_learning_is_paused(front, tmp_path):
+    policy = table_with(front, {0: [1, 0]})
+    policy.ok("", {"learning": {"paused": True, "epsilon": 0}}, "PATCH")
+    write_table(tmp_path / "t.json", {"0": [0.0, 1.0]}, epsilon=0)
+    policy.ok("/versions?trial=true", body=(tmp_path / "t.json").read_bytes())
+    names = map(str, count())
+
+    def play_and_look():
+        episode = {"state": 0, "episode": next(names)}
+        action = policy.ok("/step", episode)["action"]
+        policy.post("/transitions", episode | {"action": action, "reward": action, "done": True})
+        return policy.q(0) == [0, 1]
+
+    assert until(play_and_look)
+    assert policy.describe()["learning"]["paused"]

@@ -21,7 +21,9 @@ from .torchscript import learnable_arrays
 
 # Targets are computed for this many updates at once, which is far cheaper than one at a time.
 ROUND = 8
-_FAIR_SAMPLE = 1000
+_SCALE = ("0.mean", "0.deviation")
+# How many states show that a scale is hopeless, and the spread in its own units that makes it so.
+_FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
 
 
 class DqnLearner:
@@ -74,8 +76,6 @@ class DqnLearner:
         self.seen += len(transitions)
         if not transitions or self.seen < self.learning.warm_up:
             return 0.0
-        # A pause or a rebuild may have emptied the replay, and a few states give no scale.
-        measuring &= len(self.replay) >= min(self.seen, self.replay.capacity, _FAIR_SAMPLE)
         if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
             self._measured = self.seen
             self.measure_inputs()
@@ -152,17 +152,27 @@ class DqnLearner:
         )
 
     def measure_inputs(self) -> None:
-        """Standardises the inputs by what is in replay."""
+        """Standardises the inputs by what is in replay.
+
+        If it began with a scale, its weights rest on that, so only a hopeless one is replaced.
+        """
         if not isinstance(self._start.layers[0], Scale):
             return
         states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")
         mean, deviation = states.mean(axis=1), states.std(axis=1)
         # An input that has not varied yet gives no scale but its own size.
         size = np.maximum(abs(mean), 1)
-        deviation = np.where(deviation > 1e-6 * size, deviation, size)
+        varies = deviation > 1e-6 * size
+        if self._start.is_scaled:
+            centre, unit = (self._online.get_buffer(name).cpu().numpy() for name in _SCALE)
+            too_wide = np.hypot(mean - centre, deviation) > _WIDEST * unit
+            too_narrow = varies & (deviation < _NARROWEST * unit)
+            if len(self.replay) < _FAIR_SAMPLE or not (too_wide | too_narrow).any():
+                return
+        deviation = np.where(varies, deviation, size)
         for module in (self._online, self._target, self._average):
-            module.get_buffer("0.mean").copy_(torch.from_numpy(mean))
-            module.get_buffer("0.deviation").copy_(torch.from_numpy(deviation))
+            for name, measured in zip(_SCALE, (mean, deviation), strict=True):
+                module.get_buffer(name).copy_(torch.from_numpy(measured))
 
     def _tensors(self) -> dict[str, Tensor]:
         return {**self._weights, **self._adam, **dict(self._online.named_buffers())}

@@ -31,10 +31,10 @@ def serving_status(
 def _waiting_for(
     learning: Learning, standing: Standing | None, trial: Trial | None, episodes: int, seen: int
 ) -> str | None:
-    if learning.paused:
-        return "learning to be resumed: transitions are logged, but not learned"
     if trial:
         return f"the trial of version {trial.version}, which needs whole, named episodes"
+    if learning.paused:
+        return "learning to be resumed: transitions are logged, but not learned"
     if standing is None:
         return None
     if not episodes:

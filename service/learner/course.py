@@ -23,6 +23,7 @@ from ..store import catalogue, log, published, versions
 from ..store.database import Store
 from ..store.progress import Start
 from ..store.signals import PUBLISHED
+from ..store.undone import senders_at, undone
 from .tables import LiveTable
 
 if TYPE_CHECKING:
@@ -130,8 +131,10 @@ class Course:
         """About the last `count` transitions that were learned from."""
         after = max(self.progress.started_at, self.revision - count)
         transitions: list[Transition] = []
+        spans = undone(connection, self.policy, after, self.revision)
         while entries := log.read(connection, self.policy, after, until=self.revision):
-            transitions += [step for entry in entries for step in entry.transitions()]
+            for entry in entries:
+                transitions += entry.transitions(senders_at(spans, entry.position))
             after = entries[-1].position
         return transitions
 

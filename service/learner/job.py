@@ -24,6 +24,7 @@ _RECENT_EPISODES = 100
 _VERSIONS_WITH_RETURNS = 100
 # How far back the log is read for episodes that are under way.
 _UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
+_FROZEN = "the module is frozen, so it cannot learn"
 
 
 class Job:
@@ -81,13 +82,13 @@ class Job:
         transitions = [step for batch in batches for step in batch]
         before, course.revision = course.revision, entries[-1].position
         self._count_returns(returns := self._episodes.add(transitions))
-        if course.live.policy.description.learning.paused:
-            self._skip(before, "learning is paused")
-            return
-        if is_frozen(course.live.policy.description):
-            self._skip(before, "the module is frozen, so it cannot learn")
-            return
         times = [entry.time for entry, batch in zip(entries, batches, strict=True) for _ in batch]
+        description = course.live.policy.description
+        if description.learning.paused or is_frozen(description):
+            self._skip(before, "learning is paused" if description.learning.paused else _FROZEN)
+            if progress.trial and progress.trial.patient:  # an upload needs no learning to be tried
+                self._judge.score_trial(self._judge.hear(transitions, times))
+            return
         episodes = self._judge.hear(transitions, times)
         try:
             progress.td_error = course.live.learn(transitions, TURN_SECONDS)
@@ -148,5 +149,8 @@ class Job:
         if old.paused and not new.paused:
             progress.started_at = course.revision  # what was skipped stays out of replay
         course.live.configure(policy)
-        self.outdated = not isinstance(course.live, LiveTable)
+        if new.paused and progress.trial and not progress.trial.patient:
+            progress.trial = None
+        # Made anew after a pause, it would have no replay.
+        self.outdated = not isinstance(course.live, LiveTable) and changes.keys() != {"paused"}
         course.note("configured", ", ".join(f"{name} = {value}" for name, value in changes.items()))

@@ -68,23 +68,32 @@ class Judge:
 
         return self._evidence.add(transitions, times, is_challenger, is_greedy)
 
-    def decide(self, episodes: Sequence[Episode]) -> None:
-        course, progress = self._course, self._course.progress
-        description = course.live.policy.description
-        exploring = course.epsilon() * (1 - 1 / description.actions.count)
-        if progress.trial is not None:
+    def score_trial(self, episodes: Sequence[Episode]) -> bool:
+        """Returns whether that ended one."""
+        if trial := self._course.progress.trial:
             for episode in episodes:
-                if verdict := _score(progress.trial, episode, exploring):
-                    self._end_trial(progress.trial, verdict)
-                    return
+                if verdict := _score(trial, episode, self._exploring()):
+                    self._end_trial(trial, verdict)
+                    return True
+        return False
+
+    def decide(self, episodes: Sequence[Episode]) -> None:
+        if self.score_trial(episodes):
+            return
+        progress, description = self._course.progress, self._course.live.policy.description
         standing = progress.standing
         if standing is not None and description.learning.publish != "always":
             served = [episode for episode in episodes if not episode.challenger]
-            turn = standing.observe(served, progress.applied, exploring)
+            turn = standing.observe(served, progress.applied, self._exploring())
             # A challenger can only be given episodes that have names.
             idle = turn == "trial" and (progress.trial or not is_named(served[-1].name))
             if turn is not None and not idle:
                 self._take(turn, standing)
+
+    def _exploring(self) -> float:
+        """The share of actions that the policy's own ε makes other than greedy."""
+        actions = self._course.live.policy.description.actions
+        return self._course.epsilon() * (1 - 1 / actions.count)
 
     def _take(self, turn: Turn, standing: Standing) -> None:
         course, live = self._course, self._course.live
@@ -126,6 +135,7 @@ class Judge:
         course, progress = self._course, self._course.progress
         progress.trial, progress.returns_by_version[trial.version] = None, trial.challenger
         score = f"{trial.challenger.mean:.4g} against {trial.incumbent.mean:.4g}"
+        score += f" after {trial.challenger.count:,} episodes"
         with course.store.writing() as connection:
             own = versions.about(connection, course.policy, trial.version).origin != "uploaded"
             if own and verdict == "promote":
@@ -133,7 +143,7 @@ class Judge:
         why = f"it won its trial, with {score}"
         if verdict == "drop":
             course.note(
-                "dropped", f"version {trial.version} was dropped: {score} is no proven gain"
+                "dropped", f"version {trial.version} was dropped, at {score}: no proven gain"
             )
             if progress.standing is not None:
                 progress.standing.lost_trial(progress.applied)

@@ -39,8 +39,6 @@ class LiveNetwork:
         self._random = np.random.default_rng()
         actions, learning = start.description.actions.count, start.description.learning
         self._learner = DqnLearner(start.values, actions, learning, self._random)
-        if np.any(start.values.arrays.get("0.mean", 0)):
-            self._learner.seen = learning.scaling_steps  # its weights rest on the scale that it has
         self._probes = probe_count(start.values)
         self._typical = typical_states(proven or start, self._random)
         self._start_size = float(abs(start.values.forward(self._typical)).max())
@@ -92,10 +90,11 @@ class LiveNetwork:
             candidate, recent = self._learner.network(), self._recent()
             largest = float(abs(candidate.forward(recent[:256])).max())
         gamma = self._learner.learning.gamma
-        if not (
-            np.isfinite(error)
-            and is_plausible(largest, self._largest_reward, gamma, self._start_size)
-        ):
+        if not np.isfinite(error):
+            raise ArithmeticError(
+                f"the candidate overflowed, on rewards of up to {self._largest_reward:.3g}"
+            )
+        if not is_plausible(largest, self._largest_reward, gamma, self._start_size):
             raise ArithmeticError(
                 f"the candidate's values reached {largest:.3g}, which rewards of up to "
                 f"{self._largest_reward:.3g} cannot explain"

@@ -13,9 +13,9 @@ from ...models.hyperparameters import changed
 from ...models.policy import Policy, is_frozen, with_learning, with_paused
 from ...models.returns import Returns
 from ...models.transitions import Transition
-from ..store import versions
+from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
-from ..store.pages import pages
+from ..store.pages import pages, senders_lately
 from ..store.progress import IGNORE_ROLLBACKS
 from ..store.undone import Undone, senders_at, undone
 from .course import Course
@@ -51,7 +51,11 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
                 for sent in entry.messages():
                     senders[sent.sender] += len(sent.transitions)
         if not (left_out := senders[command.sender]):
-            raise LookupError(_unheard(command.sender, senders, start.revision > about.revision))
+            rolled_back = start.revision > about.revision
+            earlier = (
+                senders_lately(course.store, course.policy, start.revision) if rolled_back else ()
+            )
+            raise LookupError(_unheard(command.sender, senders, set(earlier)))
     except (LookupError, ArithmeticError) as error:
         course.revision = position
         course.note("refused", f"nothing was rebuilt: {error}")
@@ -59,11 +63,20 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     course.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
     _serve(course, live, replace(live.policy, probes=policy.probes if guarded else b""), why)
+    course.progress.started_at = _last_pause(course, start.revision, position)
     replaced = course.progress.replaced
     if replaced and replaced.revision > start.revision:  # it was ignored, so it no longer holds
         course.progress.replaced = start
     rest = ". It keeps close to the old version until what was relearned wins a trial" * guarded
     course.note("rebuilt", f"version {course.version} is served: {why}{rest}")
+
+
+def _last_pause(course: Course, after: int, until: int) -> int:
+    """Where learning was last paused or resumed: from there on, the log belongs in replay."""
+    with course.store.reading() as connection:
+        commands = log.commands(connection, course.policy, after)
+    pauses = [at for at, one in commands if isinstance(one, Configure) and "paused" in one.changes]
+    return max((at for at in pauses if at < until), default=after)
 
 
 def _is_guarded(course: Course) -> bool:
@@ -84,11 +97,14 @@ def _serve(course: Course, live: "LiveTable | LiveNetwork", rebuilt: Policy, why
             course.live.stay_near(None)
 
 
-def _unheard(sender: str, heard: Iterable[str], rolled_back: bool) -> str:
-    named = [name for name in heard if name]
+def _unheard(sender: str, heard: Iterable[str], before_rollback: set[str]) -> str:
+    if sender in before_rollback:
+        return (
+            f"since the rollback, {sender!r} has sent nothing. To learn what came before it too, "
+            f"{IGNORE_ROLLBACKS}"
+        )
+    named = sorted({*heard, *before_rollback} - {""})
     cause = unknown_name("sender", sender, named) if named else f"{sender!r} has sent nothing"
-    if rolled_back:
-        return f"since the rollback, {cause}. To learn what came before it too, {IGNORE_ROLLBACKS}"
     return f"since that version, {cause}"
 
 

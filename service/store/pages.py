@@ -24,3 +24,9 @@ def pages(store: Store, policy: int, after: int, until: int) -> Iterator[Page]:
             entries = log.read(connection, policy, after, until)
         yield Page(entries, pruned if pruned > after else None)
         after = entries[-1].position if entries else until
+
+
+def senders_lately(store: Store, policy: int, until: int) -> Iterator[str]:
+    """The sender of each message in the latest transitions up to that revision."""
+    for page in pages(store, policy, until - LATEST, until):
+        yield from (message.sender for entry in page.entries for message in entry.messages())
