@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ QLOOP = [sys.executable, "-m", "qloop"]
 TRAINED = {"taxi.json": "Taxi-v4", "cartpole.pt": "CartPole-v1"}
 _GRID = Environment("GridWorld-v0")
 _START_SECONDS = 60
+_STEPS_PER_SECOND = 40
 
 
 @contextmanager
@@ -70,13 +72,25 @@ def train_and_play(folder: Path, url: str, say: Callable[[str], None]) -> None:
         run("play", file.stem, "--learn", "--episodes", "32", "--url", url)
 
 
-def wander(url: str, steps_per_second: float = 40) -> None:
-    """Plays the gridworld for ever, slowly enough to watch its table fill in."""
-    game, client = Game(_GRID.make(), int), Client("gridworld", url)
-    while True:
-        game.reset()
-        action: int | None = client.begin(game.state)
-        while action is not None:
-            time.sleep(1 / steps_per_second)
+@contextmanager
+def wandering(url: str) -> Iterator[None]:
+    """Plays the gridworld meanwhile, slowly enough to watch its table fill in."""
+    done = threading.Event()
+    thread = threading.Thread(target=_wander, args=(url, done), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _wander(url: str, done: threading.Event) -> None:
+    game, client, action = Game(_GRID.make(), int), Client("gridworld", url), None
+    while not done.wait(1 / _STEPS_PER_SECOND):
+        if action is None:
+            game.reset()
+            action = client.begin(game.state)
+        else:
             reward, terminated, truncated = game.step(action)
             action = client.step(reward, game.state, terminated=terminated, truncated=truncated)

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from .conftest import compile_csharp, needs
-from .services import QLOOP, ROOT, Client, Process, free_port, is_running, until
+from .services import QLOOP, ROOT, Client, Process, free_port, is_running, qloop, until
 
-# By test_install.py, CI, the last test here, and test_clients.py.
+# By test_install.py, CI, the last tests here, and test_clients.py.
 RUN_ELSEWHERE = ("pip install", "make ", "qloop demo", "python examples/tictactoe.py")
 
 
@@ -85,3 +85,9 @@ def test_the_demo_trains_serves_plays_and_stops(tmp_path):
         assert until(lambda: not any(map(is_running, family)), 5)
     finally:
         demo.kill()
+
+
+def test_the_demo_can_stop_by_itself_without_a_complaint(tmp_path, trained):
+    shutil.copytree(trained, tmp_path / "qloop-demo" / "policies")
+    done = qloop("demo", "--once", "--port", free_port(), cwd=tmp_path)
+    assert done.stderr.strip().endswith("stopping")

@@ -8,6 +8,8 @@ import torch
 
 from qloop.models.errors import Invalid
 from qloop.models.files import load_policy, save_policy
+from qloop.models.policy import TableDescription, table_policy
+from qloop.models.spaces import Actions
 
 from .policies import network, write_table
 
@@ -49,3 +51,11 @@ def test_a_checkpoint_round_trips_and_takes_one_state_or_many(tmp_path):
     assert loaded.description == policy.description
     np.testing.assert_equal(loaded.values.arrays, policy.values.arrays)
     assert (module(torch.ones(4)).shape, module(torch.ones(3, 4)).shape) == ((2,), (3, 2))
+
+
+@pytest.mark.parametrize("names", [["1", "2"], ["1", "0"], ["Index", "x"]])
+def test_actions_keep_their_names_through_csv(tmp_path, names):
+    policy = table_policy(TableDescription(actions=Actions.of(names)), {"7": [1.5, 2.5]})
+    save_policy(policy, tmp_path / "t.csv")
+    read = load_policy(tmp_path / "t.csv")
+    assert (read.description.actions.written(), read.values.rows) == (names, {"7": [1.5, 2.5]})

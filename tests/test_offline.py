@@ -6,12 +6,17 @@ from random import Random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from qloop.models.files import load_policy
+from qloop.models.files import load_policy, save_policy
+from qloop.models.files.logs import header_line
+from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.policy import Policy
+from qloop.models.spaces import Actions
 
 from .commands import run
 from .crowd import Crowd
-from .policies import write_table
+from .policies import network, write_table
 
 pytestmark = pytest.mark.usefixtures("own_folder")
 
@@ -154,3 +159,36 @@ def test_the_settings_for_a_log_can_be_shown_and_read_back(out):
     Path("shown.toml").write_text(shown.stdout)
     about = learned(CLEAN, out, "--config", "shown.toml").description
     assert (about.learning.gamma, about.training["settings"]["steps"]) == (0.5, 7)
+
+
+def test_flags_in_a_csv_are_read_as_gymnasium_means_them():
+    header = "state_0,state_1,action,reward,next_state_0,next_state_1,terminated,truncated,done\n"
+    rows = "1,False,0,0,2,True,False,True,True\n2,True,0,1,,,True,False,True\n"
+    values = learned(header + rows).values.rows
+    assert values == {"[1,0]": [pytest.approx(0.99)], "[2,1]": [pytest.approx(1)]}
+
+
+def exported(description, lines):
+    steps = [json.dumps(line) for line in lines]
+    return "\n".join([json.dumps(header_line(description)), *steps])
+
+
+def test_a_policy_whose_actions_are_in_another_order_than_the_logs_is_refused():
+    description = learned(CLEAN, "old.json").description
+    swapped = replace(description, actions=Actions.of(["right", "left"]))
+    Path("log").write_text(exported(swapped, [[0, 0, 1, None, True]]))
+    result = run("train", "--from", "log", "--init", "old.json", "--out", "t.json")
+    assert "the log's are ['right', 'left']" in result.stderr
+
+
+def test_a_new_network_measures_its_inputs_and_one_to_start_from_keeps_its_scale():
+    def mean_after(offset, description, out, *options):
+        lines = [[[offset + at % 10], 0, 1, None, True] for at in range(1000)]
+        policy = learned(exported(description, lines), out, "--steps", 1, *options)
+        return policy, policy.values.arrays["0.mean"][0]
+
+    first, mean = mean_after(100, network(1, scaling_steps=0).description, "a.pt")
+    assert mean == 104.5
+    grown_live = replace(first.description, training=None, learning=NetworkLearning())
+    save_policy(Policy(grown_live, first.values), Path("live.pt"))
+    assert mean_after(103, grown_live, "b.pt", "--init", "live.pt")[1] == 104.5

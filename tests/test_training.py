@@ -157,6 +157,32 @@ def test_ctrl_c_keeps_the_best_so_far_and_resume_goes_on(tmp_path):
     assert float(rows[-1]["loss"]) > 0
 
 
+def test_resuming_remembers_the_rewards_and_the_environment():
+    first = train("GridWorld-v0", "g.json", "--steps", 2000)
+    again = train("GridWorld-v0", "g.json", "--resume")
+    assert again.description.learning.reward_range == first.description.learning.reward_range
+    assert (
+        "was on GridWorld-v0" in run("train", "FrozenLake-v1", "--out", "g.json", "--resume").output
+    )
+
+
+def test_a_run_that_fails_at_once_leaves_the_last_one_resumable():
+    train(MATCH, "m.json", "--steps", 600, env_form="number")
+    failed = run("train", MATCH, "--out", "m.json", env_form="number", env_prize="nan")
+    assert "not a finite number" in failed.output
+    assert train(MATCH, "m.json", "--resume", "--steps", 900).description.training["steps"] >= 900
+
+
+def test_converting_keeps_the_file_that_it_replaces_and_what_it_is_told():
+    train("GridWorld-v0", "g.json", "--steps", 2000)
+    Path("old.json").write_bytes(trained := Path("g.json").read_bytes())
+    run("convert", "g.json", "old.json", "--gamma", 0.5)
+    assert Path("old.run/replaced-1.json").read_bytes() == trained
+    assert load_policy(Path("old.json")).description.learning.gamma == 0.5
+    run("convert", "g.json", "g.npy")
+    assert np.load("g.npy").shape == (25, 4)
+
+
 def test_an_earlier_policy_is_kept_only_if_it_is_clearly_better():
     def returns(mean, seeds):
         return [mean + np.random.default_rng([seed, int(mean * 100)]).normal() for seed in seeds]
@@ -190,7 +216,7 @@ def test_a_target_is_confirmed_only_beyond_chance():
 def test_a_run_that_learns_nothing_names_the_likely_cause(settings, says):
     options = {"env_form": "real", "env_prize": 0, "steps": 600, "warm_up": 500}
     output = run("train", MATCH, "--out", "n.pt", **options, **settings).output
-    assert "Random play earns 0." in output
+    assert "Random play: mean return 0 ± 0" in output
     assert "learned nothing" in output
     assert "every reward was 0" in output
     assert says in output

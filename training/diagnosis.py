@@ -51,7 +51,7 @@ def diagnose(plan: Plan, signs: Signs, steps: int, learned: bool) -> str | None:
     verdict = (
         f"The values diverged at step {steps:,}, so the run was stopped."
         if signs.diverged
-        else "The policy learned nothing: it plays no better than chance."
+        else "The policy seems to have learned nothing: it is not clearly better than chance."
     )
     return "\n- ".join([f"{verdict} Likely causes:", *causes])
 

@@ -59,6 +59,14 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
     )
 
 
+def check_actions_agree(log: Log, description: Description) -> None:
+    """An exported log has actions by number. The policy may have gained more since."""
+    logged = log.description and log.description.actions.names
+    names = description.actions.names
+    if logged and names and names[: len(logged)] != logged:
+        raise Invalid(f"its actions are {list(names)}, and the log's are {list(logged)}", "--init")
+
+
 def _actions(log: Log) -> Actions:
     played: list[Any] = [line.get("action") for _, line in log.lines]
     if all(type(action) is str for action in played):
@@ -81,6 +89,8 @@ def transitions_in(log: Log, description: Description) -> list[Transition]:
     for place, line in log.lines:
         try:
             fields = read(line)
+            if fields.get("truncated") and fields.get("next_state") is not None:
+                fields.pop("done", None)  # which gymnasium's users log as "terminated or truncated"
             fields["episode"] = scoped(fields.pop("sender", ""), fields.get("episode"))
             transitions.append(transition_from(fields))
         except Invalid as error:

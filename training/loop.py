@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
 from ..models.live import live_settings
-from ..models.policy import Policy
+from ..models.policy import Evaluation, Policy, with_description
 from ..models.spaces import State
 from .agents import Agent, NetworkAgent, TableAgent
 from .diagnosis import Signs, diagnose, has_diverged
@@ -27,6 +27,7 @@ from .selection import FULL_EPISODES, Selection
 # What choosing among the best policies may take once the user has asked to stop.
 _HURRIED_EPISODES = 12
 _WATCHED_STATES = 256
+_CHANCE_STEPS, _CHANCE_EPISODES = 15_000, 2000
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,18 @@ class Outcome:
     solved: bool
     # What went wrong and its likely causes, if anything did.
     trouble: str | None
-    # The mean return of random play, where there is no target met to judge by.
-    chance: float | None
+    # What random play earns, where there is no target met to judge by.
+    chance: Evaluation | None
 
 
 class Training:
     def __init__(self, plan: Plan, paused: Paused | None = None) -> None:
         self.plan, run = plan, plan.run
+        if paused and (was := paused.latest.description.environment) not in (
+            None,
+            plan.environment.id,
+        ):
+            raise Invalid(f"that run was on {was}, not {plan.environment.id}", "--resume")
         self.steps, self.episodes, self.seconds = paused.counts if paused else (0, 0, 0.0)
         random, start = Random(f"{run.seed} {self.steps}"), paused.latest if paused else None
         self.agent: Agent = (
@@ -61,8 +67,10 @@ class Training:
         self._watched: list[State] = []
         if paused:
             self._selection.contenders = paused.contenders
-            if paused.learner:
-                self.agent.restore(paused.learner)
+            self._signs.saw(
+                [float(x) for x in paused.learner.pop("rewards", ()) if math.isfinite(x)]
+            )
+            self.agent.restore(paused.learner)
 
     def run(self, report: Callable[[Measurement], None], stop: Callable[[], bool]) -> None:
         """Until the target is confirmed, the budget is spent, the values diverge or `stop()`."""
@@ -119,8 +127,7 @@ class Training:
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
         returns, probes = self._evaluator.returns_and_probes(best, seeds)
         solved = self._selection.confirmed is not None
-        chance = None if solved or hurried else self._evaluator.random_returns(best, seeds)
-        learned = chance is None or surely_better(returns, chance)
+        learned, chance = (True, None) if solved or hurried else self._against_chance(best)
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
             best.description,
@@ -137,14 +144,26 @@ class Training:
         )
         trouble = diagnose(self.plan, self._signs, self.steps, learned)
         policy = Policy(description, best.values, probes)
-        return Outcome(policy, solved, trouble, None if chance is None else fmean(chance))
+        return Outcome(policy, solved, trouble, chance)
+
+    def _against_chance(self, policy: Policy) -> tuple[bool, Evaluation]:
+        """Whether it clearly beats random play, and what that earns. Short games need many."""
+        affordable = _CHANCE_STEPS * self.episodes // max(self.steps, 1)
+        seeds = self._selection.fresh_seeds(min(max(affordable, FULL_EPISODES), _CHANCE_EPISODES))
+        chance = self._evaluator.random_returns(policy, seeds)
+        return surely_better(self._evaluator.returns(policy, seeds), chance), summarise(chance)
 
     def paused(self) -> Paused | None:
         """What `--resume` needs, unless the run is past saving."""
         if self._signs.diverged:
             return None
-        agent = self.agent
-        return Paused(self._counts(), agent.policy(), self._selection.contenders, agent.snapshot())
+        latest, signs = self.agent.policy(), self._signs
+        described = replace(latest.description, environment=self.plan.environment.id)
+        learner = self.agent.snapshot() | {
+            "rewards": np.array([signs.lowest_reward, signs.highest_reward], float)
+        }
+        latest = with_description(latest, described)
+        return Paused(self._counts(), latest, self._selection.contenders, learner)
 
 
 def _finite(number: float) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from ..models.designs import Design
+from ..models.designs import Design, image_shape
 from ..models.hyperparameters import NetworkLearning
 from ..models.live import live_settings
 from ..models.network import Network
@@ -42,7 +42,11 @@ def settings_for(
         steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
         return applied(parts, [{"steps": steps, "alpha": 0.1 if start else 0.5}, chosen])
     scaled = {"conservatism": _conservatism(transitions, description.learning.gamma)}
-    return applied(parts if start else [*parts, Design()], [_NETWORK_DEFAULTS, scaled, chosen])
+    if start:
+        return applied(parts, [_NETWORK_DEFAULTS, scaled, chosen])
+    if image_shape(description.states) is None:  # the log's own policy may be done with scaling
+        scaled["scaling_steps"] = NetworkLearning().scaling_steps
+    return applied([*parts, Design()], [_NETWORK_DEFAULTS, scaled, chosen])
 
 
 def learn_from(
@@ -100,7 +104,7 @@ def _network(
     whole = replace(learning, replay=len(transitions))
     learner = DqnLearner(start.values, start.description.actions.count, whole, random)
     learner.replay.add(transitions)
-    if start.description.training is None and learning.scaling_steps:
+    if learning.scaling_steps:
         learner.measure_inputs()
     for done in range(0, run.steps, 200):
         learner.update(min(200, run.steps - done))

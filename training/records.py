@@ -3,8 +3,9 @@
 import csv
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,19 +77,24 @@ class RunFolder:
 
     @contextmanager
     def recording(self, settings: str, resumed: bool) -> Iterator[Callable[[Measurement], None]]:
-        write_atomically(self.settings, settings.encode())
-        if not resumed:
-            self.save_paused(None)
-        with self.metrics.open("a" if resumed else "w", newline="", buffering=1) as file:
-            writer = csv.writer(file)
-            if not file.tell():
-                writer.writerow(Measurement._fields)
-            yield lambda row: writer.writerow(f"{x:.6g}" if type(x) is float else x for x in row)
+        """An earlier run's records stay until this one has a row: it may fail at its first step."""
+        with ExitStack() as stack:
 
-    def keep_replaced(self) -> Path | None:
-        """Copies the policy file, if there is one, to a name here that is not yet taken."""
-        if not self._policy_file.exists():
-            return None
+            @cache
+            def writer() -> Any:
+                write_atomically(self.settings, settings.encode())
+                if not resumed:
+                    self.save_paused(None)
+                file = self.metrics.open("a" if resumed else "w", newline="", buffering=1)
+                rows = csv.writer(stack.enter_context(file))
+                if not file.tell():
+                    rows.writerow(Measurement._fields)
+                return rows
+
+            yield lambda row: writer().writerow(f"{x:.6g}" if type(x) is float else x for x in row)
+
+    def keep_replaced(self) -> Path:
+        """Copies the policy file to a name here that is not yet taken."""
         names = (self.path / f"replaced-{number}{self._policy_file.suffix}" for number in count(1))
         kept = next(name for name in names if not name.exists())
         write_atomically(kept, self._policy_file.read_bytes())

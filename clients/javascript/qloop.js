@@ -16,8 +16,14 @@ function anyLegal(_state, mask) {
 // 401 too: the key may be an expired token, which the game can replace.
 const worthRetrying = (status) => [0, 401, 408, 429].includes(status) || status >= 500;
 
-// A copy, since the game may change the value before it is sent.
-const frozen = (value) => (ArrayBuffer.isView(value) ? [...value] : structuredClone(value ?? null));
+// JSON would make every Set and Map `{}`, and so one state.
+function writable(_name, value) {
+  if (value instanceof Set || value instanceof Map) throw new TypeError("expected an array or an object, not a Set or a Map");
+  return value;
+}
+
+// A copy, since the game may change the value before it is sent. It throws for what JSON cannot hold.
+const frozen = (value) => JSON.parse(JSON.stringify(ArrayBuffer.isView(value) ? [...value] : value ?? null, writable));
 
 const isPlain = (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value);
 
@@ -83,7 +89,7 @@ export class Client {
     }
     const query = { state: frozen(state), mask: frozen(mask), episode: last.episode };
     const outcome = { reward, next_state: query.state, next_mask: query.mask, terminated, truncated };
-    const reply = this.#report({ ...last, ...outcome, id: this.#name() });
+    const reply = this.#report(frozen({ ...last, ...outcome, id: this.#name() }));
     if (!terminated && !truncated) return this.#choose(query, reply ?? this.#ask(query));
     await this.#await(reply);
     return null;

@@ -87,7 +87,11 @@ def decode_upload(content: bytes) -> Policy:
     return checked(policy)
 
 
-def save_policy(policy: Policy, path: Path) -> None:
+def encode_for(policy: Policy, path: Path) -> bytes:
     if (encode := ENCODERS.get(path.suffix.lower()[1:])) is None:
         raise Invalid(f"expected a name that ends in one of .{', .'.join(ENCODERS)}", str(path))
-    write_atomically(path, encode(policy))
+    return encode(policy)
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    write_atomically(path, encode_for(policy, path))

@@ -183,6 +183,8 @@ def _cell(name: str, text: str, decimal_comma: bool) -> Any:
         name in ("terminated", "done", "truncated", "undone") or not text
     ):
         return _WORDS[text.lower()]
+    if text.lower() in ("true", "false") and name in ("state", "next_state", "next_mask"):
+        return _WORDS[text.lower()]
     if text.startswith(("[", "(")):
         # A list as Python or NumPy prints it. Anything else that is bracketed is a table's state.
         items = [cell_number(item, False) for item in re.split(r"[\s,]+", text.strip("[]() \n"))]

@@ -26,6 +26,8 @@ def encode(policy: Policy) -> bytes:
         ):
             raise Invalid(f"state {shown(key)} cannot index an array: use .json or .csv")
     shape = (*(max(axis) + 1 for axis in zip(*states, strict=True)), len(table.initial))
+    if len(shape) == 2 and (grid := getattr(policy.description.states, "grid", None)):
+        shape = (max(shape[0], math.prod(grid)), shape[1])
     if not states or math.prod(shape) > limits.TABLE_VALUES:
         raise Invalid(f"its states would make an array of shape {shape}: use .json or .csv")
     array, file = np.full(shape, table.initial[0]), io.BytesIO()

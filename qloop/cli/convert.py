@@ -7,7 +7,7 @@ import click
 
 from ..models.errors import Invalid
 from .options import FILE
-from .reports import read_policy
+from .reports import read_policy, write_policy
 
 
 def _shape(
@@ -52,15 +52,19 @@ def convert(
     Stable-Baselines3 .zip). OUT is .json, .csv or .npy for a table, and .pt or .onnx for a network.
     """
     from ..models import growth
-    from ..models.files import save_policy
     from ..models.files.foreign import Reading
-    from ..models.policy import spaces_text
+    from ..models.hyperparameters import changed
+    from ..models.policy import spaces_text, with_learning
 
     if out.exists() and source.exists() and out.samefile(source):
         raise Invalid(
             "qloop never writes over the file that it reads: choose another name", str(out)
         )
     policy = read_policy(source, Reading(**reading))
+    if reading["gamma"] is not None:  # also for a file of qloop's own, which has one
+        policy = with_learning(
+            policy, changed(policy.description.learning, {"gamma": reading["gamma"]})
+        )
     if add_inputs:
         policy = growth.with_more_inputs(policy, add_inputs)
     if add_actions:
@@ -68,5 +72,5 @@ def convert(
         policy = growth.with_more_actions(
             policy, int(add_actions) if add_actions.isdecimal() else names
         )
-    save_policy(policy, out)
+    write_policy(policy, out)
     click.echo(f"Wrote {out}: {spaces_text(policy.description)}.")

@@ -33,8 +33,7 @@ def demo(port: int, folder: Path, once: bool) -> None:
     from .. import demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), demo.serving(folder, port) as url:
-        threading.Thread(target=demo.wander, args=(url,), daemon=True).start()
+    with suppress(KeyboardInterrupt), demo.serving(folder, port) as url, demo.wandering(url):
         click.secho(
             f"Play against a blank policy, and watch a gridworld fill in: {url}/#/play", bold=True
         )

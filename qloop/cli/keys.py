@@ -81,6 +81,6 @@ def block(player: str, undo: bool, store: str) -> None:
 
     opened = Store(store, create=False)
     sender = block_player(opened, player, not undo)
-    click.echo(f"{sender} is {'no longer blocked' if undo else 'blocked'}.")
+    click.echo(f"The tokens of {sender} are {'no longer blocked' if undo else 'blocked'}.")
     if not (undo or sender in lately_heard(opened)):
         click.echo("Nobody of that name has sent anything lately: see `qloop senders`.", err=True)

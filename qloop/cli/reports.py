@@ -22,6 +22,23 @@ def read_policy(file: Path, reading: "Reading | None" = None) -> "Policy":
     return policy
 
 
+def write_policy(policy: "Policy", out: Path) -> None:
+    from ..models.files import encode_for
+
+    write_keeping(encode_for(policy, out), out)
+
+
+def write_keeping(content: bytes, out: Path) -> None:
+    """A policy that this replaces may be the only copy of a long run."""
+    from ..models.files.atomic import write_atomically
+
+    if out.suffix.lower() in (".json", ".pt") and out.exists() and out.read_bytes() != content:
+        from ..training.records import RunFolder
+
+        click.echo(f"The earlier {out} is kept as {RunFolder(out).keep_replaced()}.", err=True)
+    write_atomically(out, content)
+
+
 def returns_text(evaluation: "Evaluation") -> str:
     """± is two standard errors of the mean."""
     deviation = round(evaluation.std_return, 12)

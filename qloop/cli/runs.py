@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from ..models.files import load_policy, save_policy
+from ..models.files import load_policy
 from ..models.files.logs import read_log
-from ..models.policy import Policy, kind_of, spaces_text
-from ..training.logged import description_for, leave_out, transitions_in
+from ..models.policy import kind_of, spaces_text
+from ..training.logged import check_actions_agree, description_for, leave_out, transitions_in
 from ..training.loop import Training
 from ..training.offline import learn_from, settings_for
 from ..training.plan import Plan, as_toml, explained
 from ..training.records import Measurement, RunFolder
 from .progress import progress_bar
-from .reports import returns_text
+from .reports import returns_text, write_policy
 
 
 def online(plan: Plan, out: Path, resume: bool) -> None:
@@ -45,7 +45,7 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
         show(training.steps, "evaluating")
         folder.save_paused(training.paused())
         outcome = training.outcome(hurried=bool(interrupted))
-    _save(outcome.policy, out)
+    write_policy(outcome.policy, out)
 
     if interrupted:
         ending = "Interrupted, with the best policy so far kept (--resume goes on),"
@@ -59,7 +59,7 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
     assert outcome.policy.description.evaluation is not None
     click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
     if outcome.chance is not None:
-        click.echo(f"Random play earns {outcome.chance:.4g}.")
+        click.echo(f"Random play: {returns_text(outcome.chance)}.")
     if outcome.trouble:
         click.echo(outcome.trouble, err=True)
 
@@ -77,6 +77,8 @@ def offline(
     log, start = read_log(file), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
+    if start:
+        check_actions_agree(log, start.description)
     if left_out := leave_out(log, without):
         tell(f"Left out {left_out:,} transitions of senders that were named or undone.")
     actions = chosen.pop("actions", None)
@@ -97,11 +99,5 @@ def offline(
         policy = learn_from(
             transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
         )
-    _save(policy, out)
+    write_policy(policy, out)
     click.echo(f"Wrote {out}. It has not been played: try `qloop eval`, or `qloop push --trial`.")
-
-
-def _save(policy: Policy, out: Path) -> None:
-    if kept := RunFolder(out).keep_replaced():
-        click.echo(f"The earlier {out} is kept as {kept}.", err=True)
-    save_policy(policy, out)

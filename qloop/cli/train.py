@@ -37,7 +37,7 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
     help="One setting; env.KEY=VALUE is an argument to the environment.",
 )
 @click.option("--show-config", is_flag=True, help="Print every setting with its meaning, and stop.")
-@click.option("--resume", is_flag=True, help="Go on with the run that last wrote --out.")
+@click.option("--resume", is_flag=True, help="Go on with the last run on ENV for this --out.")
 @click.option(
     "--from", "log", type=FILE, help="Learn from this NDJSON or CSV of transitions, with no ENV."
 )
@@ -60,7 +60,7 @@ def train(
 ) -> None:
     """Train a policy on ENV: a gymnasium id, GridWorld-v0, or your own as module:id.
 
-    Ctrl-C keeps the best policy so far.
+    On an ENV, Ctrl-C keeps the best policy so far.
     """
     from ..training.plan import as_toml, plan_for
     from ..training.records import RunFolder, read_config

@@ -7,7 +7,7 @@ import click
 
 from ..models.errors import Invalid
 from .options import FILE, url_option
-from .reports import read_policy
+from .reports import read_policy, write_keeping
 
 
 @click.command()
@@ -70,10 +70,9 @@ def export(policy: str, out: Path, version: int | None, url: str) -> None:
     """Download a served POLICY as .json, .csv, .npy, .pt or .onnx; or its log, as .ndjson."""
     from urllib.parse import urlencode
 
-    from ..models.files.atomic import write_atomically
     from ..remote import Remote
 
     query = urlencode({"format": out.suffix[1:] or out.name, "version": version or ""})
     route = "/transitions" if out.suffix.lower() == ".ndjson" else f"/export?{query}"
-    write_atomically(out, Remote(url, policy).fetch("GET", route))
+    write_keeping(Remote(url, policy).fetch("GET", route), out)
     click.echo(f"Wrote {out}.")

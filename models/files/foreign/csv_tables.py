@@ -21,7 +21,7 @@ _NOT_FINITE = ("nan", "inf", "-inf")
 
 def is_heading(name: str) -> bool:
     """Whether a column of this name would be taken for something other than a named action."""
-    return any(kind.fullmatch(name.lower()) for kind in (_STATE, _VALUE, _NUMBERED))
+    return any(kind.fullmatch(name.lower()) for kind in (_STATE, _INDEX, _VALUE, _NUMBERED))
 
 
 def _unguarded(cell: str) -> str:
@@ -57,6 +57,8 @@ def read(text: str, reading: Reading) -> Policy:
     if header is None:
         return table_from(zip(states, values, strict=True), f"{layout}, with no header", reading)
     names = _action_names(header[last:])
+    if any(name != _unguarded(name) for name in header[last:]):  # names, even if they are digits
+        return table_from(zip(states, values, strict=True), layout, reading, names)
     by_name = (dict(zip(names, row, strict=True)) for row in values)
     return table_from(zip(states, by_name, strict=True), layout, reading)
 
