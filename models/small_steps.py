@@ -5,6 +5,7 @@ import numpy as np
 from .layers import Array, Scale
 from .network import Network
 from .policy import Policy
+from .targets import best_legal
 
 # Without states from the network's own play, few of those compared on are the ones that matter.
 AGREEMENT, BLIND_AGREEMENT = 0.99, 0.999
@@ -36,16 +37,20 @@ class SmallSteps:
     def __init__(self, proven: Network, typical: Array, agreement: float = AGREEMENT) -> None:
         self._agreement = agreement
         self.proven, self.typical = proven, typical
-        self._typical_actions = proven.forward(typical).argmax(axis=1)
+        self._typical_values = proven.forward(typical)
         self._share = 1.0
 
-    def towards(self, candidate: Network, recent: Array) -> Network:
+    def towards(self, candidate: Network, recent: Array, illegal: Array) -> Network:
         """proven + λ (candidate − proven), halving λ until it agrees with `proven`.
 
-        It must agree on the typical states and on the recent ones, each by themselves.
+        It must agree on the typical states and on the recent ones, each by themselves, and among
+        the legal actions. The typical states have no masks, so they borrow the recent ones'.
         """
-        recent_actions = self.proven.forward(recent).argmax(axis=1)
-        checks = ((self.typical, self._typical_actions), (recent, recent_actions))
+        borrowed = np.resize(illegal, self._typical_values.shape)
+        checks = (
+            (self.typical, borrowed, best_legal(self._typical_values, borrowed)),
+            (recent, illegal, best_legal(self.proven.forward(recent), illegal)),
+        )
         self._share = min(1.0, 2 * self._share)
         while True:
             share = np.float32(self._share)
@@ -56,8 +61,8 @@ class SmallSteps:
                 }
             )
             if all(
-                np.mean(blend.forward(states).argmax(axis=1) == actions) >= self._agreement
-                for states, actions in checks
+                np.mean(best_legal(blend.forward(states), ruled_out) == actions) >= self._agreement
+                for states, ruled_out, actions in checks
             ):
                 return blend
             if self._share <= _SMALLEST:

@@ -150,7 +150,7 @@ def test_a_small_step_moves_values_but_hardly_any_action():
     one, other = network(seed=1).values, network(seed=2).values
     typical = np.random.default_rng(0).normal(size=(2000, 4))
     # However narrow the recent states are, the typical ones are still protected.
-    step = SmallSteps(one, typical).towards(other, typical[:1])
+    step = SmallSteps(one, typical).towards(other, typical[:1], np.zeros((1, 2), bool))
     before, after, whole = (values.forward(typical) for values in (one, step, other))
     assert (
         np.mean(before.argmax(1) == after.argmax(1))
@@ -158,6 +158,18 @@ def test_a_small_step_moves_values_but_hardly_any_action():
         > np.mean(before.argmax(1) == whole.argmax(1))
     )
     assert (before != after).all()
+
+
+def test_a_small_step_keeps_the_best_legal_action_where_an_illegal_one_is_valued_most():
+    one, other = (network(actions=3, seed=seed).values for seed in (1, 2))
+    for values in (one, other):
+        biases = [array for name, array in values.arrays.items() if name.endswith("bias")]
+        biases[-1][-1] += 100
+    states = np.random.default_rng(0).normal(size=(2000, 4))
+    illegal = np.tile([False, False, True], (len(states), 1))
+    step = SmallSteps(one, states).towards(other, states, illegal)
+    before, after, whole = (q.forward(states)[:, :2].argmax(1) for q in (one, step, other))
+    assert np.mean(before == after) >= 0.99 > np.mean(before == whole)
 
 
 def test_values_must_be_explained_by_rewards_or_by_where_they_started():

@@ -177,10 +177,11 @@ def test_the_command_line_lists_exports_and_rolls_back(front, tmp_path):
     assert "version 1 is served" in qloop("rollback", policy.name, "--version", 1, *url).stdout
     assert policy.q(0) == [0, 0]
     policy.ok("/transitions", END)
-    _, *rows, served = qloop("versions", policy.name, *url).stdout.splitlines()
+    _, *rows, served, event = qloop("versions", policy.name, *url).stdout.splitlines()
     assert [row.split()[:2] for row in rows] == [["1", "blank"], ["2", "learned"]]
     assert served == "Served: version 1, and 1 transitions learned since."
-    assert qloop("versions", policy.name, "--save", *url).stdout.endswith("Served: version 3.\n")
+    assert event.endswith("version 1 is served: a rollback restored it")
+    assert "Served: version 3.\n" in qloop("versions", policy.name, "--save", *url).stdout
     typo = qloop("push", tmp_path / "t.csv", "--name", "no-such", "--trial", *url, check=False)
     assert "there is no policy named 'no-such'" in typo.stderr
 

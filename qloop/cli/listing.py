@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from .options import url_option
 
-if TYPE_CHECKING:
-    from ..remote import Remote
+_EVENTS = 3
 
 
 @click.command()
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("--save", is_flag=True, help="First save the served values as a new version.")
 @url_option
 def versions(policy: str, save: bool, url: str) -> None:
-    """List a served POLICY's versions. Returns are those that anyone reported."""
+    """List a served POLICY's versions and latest events. Returns are those that anyone reported."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
@@ -33,7 +32,10 @@ def versions(policy: str, save: bool, url: str) -> None:
         f", and {count:,} transitions learned since" if (count := reply["learned_since"]) else ""
     )
     click.echo(f"Served: version {reply['version']}{since}.")
-    _echo_hints(remote)
+    about = remote.call("GET")
+    for event in about["events"][-_EVENTS:]:
+        click.echo(f"{_when(event)}  {_cell(event['detail'])}")
+    _echo_hints(about)
 
 
 @click.command()
@@ -58,7 +60,7 @@ def senders(policy: str, since: int | None, url: str) -> None:
     _echo_table(["Sender", "Transitions", "Episodes", "Return", "Rewards", "Last heard"], rows)
     if more := reply["total"] - len(rows):
         click.echo(f"And {more:,} who sent less.")
-    _echo_hints(remote)
+    _echo_hints(remote.call("GET"))
 
 
 def _marked(sender: dict[str, Any]) -> str:
@@ -84,6 +86,6 @@ def _echo_table(headings: Sequence[str], rows: list[list[Any]]) -> None:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _echo_hints(remote: "Remote") -> None:
-    for hint in remote.call("GET")["hints"]:
+def _echo_hints(about: dict[str, Any]) -> None:
+    for hint in about["hints"]:
         click.echo(f"Hint: {_cell(hint)}")

@@ -88,6 +88,11 @@ def offline(
     except Invalid as error:
         raise Invalid(str(error), str(file)) from None
     tell(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
+    if log.description and kind_of(log.description) == "table" != kind and not start:
+        tell(
+            "A table's states are taken as plain numbers. For a network that can replace one "
+            "trained on the game, give that one as --init."
+        )
     if log.description is None and log.ignored:
         tell(f"Left out the fields {', '.join(sorted(log.ignored))}.")
     if log.pruned > 1:

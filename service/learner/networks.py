@@ -80,14 +80,16 @@ class LiveNetwork:
 
     def candidate(self) -> Policy:
         """With a sample of the states that it has learned from."""
-        return replace(self.policy, values=self._learner.network(), probes=self._recent().tobytes())
+        return replace(
+            self.policy, values=self._learner.network(), probes=self._recent()[0].tobytes()
+        )
 
     def learn(self, transitions: Sequence[Transition], seconds: float) -> float:
         """Raises ArithmeticError, with nothing new served, if the values cannot be trusted."""
         self._note_rewards(transitions)
         with np.errstate(all="ignore"):
             error = self._learner.learn(transitions, seconds)
-            candidate, recent = self._learner.network(), self._recent()
+            candidate, (recent, illegal) = self._learner.network(), self._recent()
             largest = float(abs(candidate.forward(recent[:256])).max())
         gamma = self._learner.learning.gamma
         if not np.isfinite(error):
@@ -99,7 +101,7 @@ class LiveNetwork:
                 f"the candidate's values reached {largest:.3g}, which rewards of up to "
                 f"{self._largest_reward:.3g} cannot explain"
             )
-        served = self._steps.towards(candidate, recent) if self._steps else candidate
+        served = self._steps.towards(candidate, recent, illegal) if self._steps else candidate
         self.serve(Policy(self.policy.description, served))
         return error
 
@@ -109,9 +111,11 @@ class LiveNetwork:
             snapshot=pack(Policy(self.policy.description, self.policy.values)), learner_state=state
         )
 
-    def _recent(self) -> Array:
+    def _recent(self) -> tuple[Array, Array]:
+        """Some states that were reached, and the actions that were illegal in each."""
         replay = self._learner.replay
-        return replay.state[replay.sample(min(len(replay), self._probes), self._random)]
+        rows = replay.sample(min(len(replay), self._probes), self._random)
+        return replay.next_state[rows], replay.next_illegal[rows]
 
     def _note_rewards(self, transitions: Sequence[Transition]) -> None:
         largest = np.array(max((abs(step.reward) for step in transitions), default=0))

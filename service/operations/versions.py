@@ -66,7 +66,8 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
         return Reply(described(worker, record) | {"applied": True}, 201)
     if not same_spaces(record.description, policy.description):
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
-        raise Problem(409, f"this is {uploaded}, but {name} is {held}")
+        advice = f"give it a new name, or train it with --init from an export of {name}"
+        raise Problem(409, f"this is {uploaded}, but {name} is {held}: {advice}")
     data = pack(with_paused(policy, record.description.learning.paused))
     with worker.store.writing() as connection:
         version, position = log.add_version(connection, record.id, data, "uploaded", trial)
