@@ -225,7 +225,10 @@ def test_an_upload_is_tried_while_learning_is_paused(front, tmp_path):
         episode = {"state": 0, "episode": next(names)}
         action = policy.ok("/step", episode)["action"]
         policy.post("/transitions", episode | {"action": action, "reward": action, "done": True})
-        return policy.q(0) == [0, 1]
+        return policy.ok("/versions", method="GET")["versions"][1]["episodes"]
 
-    assert until(play_and_look)
+    assert until(play_and_look) == 1
+    listed = qloop("versions", policy.name, "--url", front.url).stdout
+    assert "Waiting for the verdict on version 2, which has played 1 " in listed
+    assert until(lambda: play_and_look() and policy.q(0) == [0, 1])
     assert policy.describe()["learning"]["paused"]

@@ -33,6 +33,8 @@ def versions(policy: str, save: bool, url: str) -> None:
     )
     click.echo(f"Served: version {reply['version']}{since}.")
     about = remote.call("GET")
+    if about["serving"]["trial"]:
+        click.echo(f"Waiting for {about['serving']['waiting_for']}.")
     for event in about["events"][-_EVENTS:]:
         click.echo(f"{_when(event)}  {_cell(event['detail'])}")
     _echo_hints(about)

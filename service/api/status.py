@@ -31,6 +31,8 @@ def serving_status(
 def _waiting_for(
     learning: Learning, standing: Standing | None, trial: Trial | None, episodes: int, seen: int
 ) -> str | None:
+    if trial and (played := trial.challenger.count):
+        return f"the verdict on version {trial.version}, which has played {played:,} episodes"
     if trial:
         return f"the trial of version {trial.version}, which needs whole, named episodes"
     if learning.paused:

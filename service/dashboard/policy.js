@@ -14,10 +14,11 @@ const MOST_POINTS = 1800;
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 const timed = (rows) => table(null, rows.map(({ time, detail }) => el("tr", el("td.when", clock(time)), el("td.text", detail))));
 
-function serving({ mode, why, waiting_for, proven_version, trial }) {
+function serving({ mode, why, waiting_for, proven_version, trial }, epsilon) {
   const side = (name, { episodes, mean_return }) => el("tr", el("td", name), el("td", episodes), el("td", number(mean_return)));
   return [
     el("p", el("b", mode === "small steps" ? `Small steps from version ${proven_version}.` : "Every update."), " ", sentence(why)),
+    epsilon > 0.2 && el("p.soft", `It is still exploring: ${Math.round(100 * epsilon)}% of its actions are random, which holds its returns down.`),
     waiting_for && el("p.soft", `Waiting for ${waiting_for}.`),
     trial && table(["Trial", "Episodes", "Return"], [side(`Version ${trial.version}`, trial.challenger), side("Served", trial.incumbent)]),
   ];
@@ -71,7 +72,7 @@ export function policyPage(name) {
       "ε": number(live.epsilon),
       Version: number(policy.version),
     }));
-    fill(status, serving(policy.serving));
+    fill(status, serving(policy.serving, live.epsilon));
     const most = Math.max(...activity.actions.map(({ share }) => share));
     fill(shares, activity.actions.length
       ? bars(activity.actions.map(({ action, share }) => [actionName(policy, action), share / most, `${Math.round(100 * share)}%`, share === most]))

@@ -34,9 +34,11 @@ def list_versions(worker: Worker, name: str) -> Reply:
     record = record_of(worker, name)
     with worker.store.reading() as connection:
         saved = versions.listed(connection, record.id)
-    listed = []
+    listed, earned = [], dict(record.progress.returns_by_version)
+    if (trial := record.progress.trial) and trial.challenger.count:
+        earned[trial.version] = trial.challenger
     for about in saved:
-        returns = record.progress.returns_by_version.get(about.version)
+        returns = earned.get(about.version)
         live = {
             "episodes": returns.count if returns else 0,
             "mean_return": returns and returns.mean,
