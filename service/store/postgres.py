@@ -36,6 +36,8 @@ class Postgres:
             # Prepared statements fail behind a pooler, and their transfer counts as idle time.
             connect_args={"prepare_threshold": None},
         )
+        # Many rows as one statement. The driver's pipeline escapes the idle timeout below.
+        self.engine.dialect.use_insertmanyvalues_wo_returning = True
         # For each transaction, so that neither the server's defaults nor a pooler can change them.
         self.begin_write = (
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
