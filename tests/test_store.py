@@ -5,7 +5,6 @@ import threading
 from contextlib import closing
 from urllib.parse import quote
 
-import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -73,15 +72,3 @@ def test_writes_are_durable_whatever_postgresql_is_set_to(postgres):
         names = ("synchronous_commit", "transaction_isolation", "lock_timeout")
         shown = [connection.exec_driver_sql(f"SHOW {name}").scalar() for name in names]
     assert shown == ["on", "read committed", "4s"]
-
-
-def test_many_rows_go_to_postgresql_as_one_statement(postgres):
-    """In a pipeline the session never counts as idle, so a frozen writer would keep its locks."""
-    location = postgres.new_store()
-    ids = [{"policy": 1, "id": bytes([number]), "digest": 0, "time": 0} for number in range(3)]
-    with Store(location).writing() as connection:
-        connection.execute(schema.message_ids.insert(), ids)
-        pid = connection.connection.driver_connection.info.backend_pid
-        with psycopg.connect(location) as other:
-            asked = other.execute("SELECT query FROM pg_stat_activity WHERE pid = %s", [pid])
-            assert asked.fetchone()[0].count("$") == 3 * 4

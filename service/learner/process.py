@@ -28,6 +28,7 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
     with (
         contextlib.closing(Store(settings.store, scratch=settings.scratch)) as store,
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
+        repeating("ending stalled writes", 0.5, store.end_stalled_writes),
         repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):
         Learner(store, stop).run()

@@ -1,7 +1,8 @@
 """Opening the store, and its transactions."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy
@@ -12,6 +13,8 @@ from .postgres import Postgres
 from .schema import SCHEMA_VERSION
 from .signals import Signals
 from .sqlite import Sqlite
+
+logger = logging.getLogger(__name__)
 
 LOCK_SECONDS = 4
 
@@ -63,6 +66,12 @@ class Store:
         """
         database = self._database
         return self._transaction(database.begin_alone if alone else database.begin_write)
+
+    def end_stalled_writes(self) -> None:
+        """Frees the locks of a replica that froze or vanished in the middle of a write."""
+        with suppress(Unavailable), self.reading() as connection:
+            if ended := self._database.end_stalled_writes(connection):
+                logger.warning("ended %d stalled sessions that held up writes", ended)
 
     def close(self) -> None:
         self._database.engine.dispose()

@@ -1,7 +1,9 @@
 """The store as a PostgreSQL database."""
 
+from typing import Any
+
 import sqlalchemy
-from sqlalchemy import Connection, exc
+from sqlalchemy import Connection, event, exc
 
 from ...models.errors import Invalid
 
@@ -11,6 +13,21 @@ _DEFAULTS = {
     "keepalives_idle": "5",
     "tcp_user_timeout": "10000",
 }
+# How long a session may keep others waiting while the server waits for it.
+_PATIENCE_SECONDS = 3
+_SLOWEST_BYTES_PER_SECOND = 5_000_000
+# The idle timeout is not enough. It does not run while a statement or a pipeline is half sent,
+# and it starts anew for each session of a frozen replica that was queueing for the lock.
+_END_STALLED = r"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database()
+      AND wait_event_type = 'Client'
+      AND now() - state_change > interval '1 second'
+      AND now() - query_start > substring(query FROM '^/\* qloop (\d+s) ')::interval
+      AND pid IN (
+        SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock'
+      )
+"""
 
 
 class Postgres:
@@ -36,20 +53,23 @@ class Postgres:
             # Prepared statements fail behind a pooler, and their transfer counts as idle time.
             connect_args={"prepare_threshold": None},
         )
-        # Many rows as one statement. The driver's pipeline escapes the idle timeout below.
-        self.engine.dialect.use_insertmanyvalues_wo_returning = True
+        event.listen(self.engine, "before_cursor_execute", _with_patience, retval=True)
         # For each transaction, so that neither the server's defaults nor a pooler can change them.
         self.begin_write = (
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
             f"SET LOCAL lock_timeout = '{lock_seconds}s'; "
             # A replica that is frozen in the middle of a write must not keep its locks.
-            "SET LOCAL idle_in_transaction_session_timeout = '3s'"
+            f"SET LOCAL idle_in_transaction_session_timeout = '{_PATIENCE_SECONDS}s'"
         )
         lock = int.from_bytes(b"qloop")
         self.begin_alone = f"{self.begin_write}; SELECT pg_advisory_xact_lock({lock})"
 
     def before_write(self) -> None:
         """The server does its own housekeeping."""
+
+    def end_stalled_writes(self, connection: Connection) -> int:
+        """Ends and counts the sessions of frozen or vanished replicas that others wait for."""
+        return len(connection.exec_driver_sql(_END_STALLED).all())
 
     def now(self, connection: Connection) -> float:
         """The one clock that all replicas agree on."""
@@ -61,3 +81,14 @@ class Postgres:
         connection.exec_driver_sql(
             "SELECT setval(pg_get_serial_sequence('policies', 'id'), max(id)) FROM policies"
         )
+
+
+def _with_patience(
+    _connection: Connection, _cursor: Any, statement: str, parameters: Any, *_: Any
+) -> tuple[str, Any]:
+    """Starts the statement with how long it may take to arrive, for other replicas to read."""
+    rows = [parameters] if isinstance(parameters, dict) else parameters
+    # The driver's wrapper has a value's bytes as `obj`.
+    size = sum([len(getattr(value, "obj", b"")) for row in rows for value in row.values()])
+    seconds = _PATIENCE_SECONDS + size // _SLOWEST_BYTES_PER_SECOND
+    return f"/* qloop {seconds}s */ {statement}", parameters

@@ -45,6 +45,10 @@ class Sqlite:
                 holder.exec_driver_sql(self.begin_write)
                 other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
 
+    def end_stalled_writes(self, _connection: Connection) -> int:
+        """No process can take SQLite's lock from another."""
+        return 0
+
     def now(self, _connection: Connection) -> float:
         return time.time()
 
