@@ -27,7 +27,9 @@ def test_policy_files_give_the_same_values(serve, release):
 
 
 def test_a_store_opens_with_its_values_log_ids_versions_and_keys(serve, release, tmp_path):
-    client = Client(serve("--store", "store").url, {"Authorization": f"Bearer {release['key']}"})
+    # The stores age, and by default their ids and logs would be forgotten.
+    service = serve("--store", "store", "--keep-ids-hours", 10**6, "--keep-days", 10**6)
+    client = Client(service.url, {"Authorization": f"Bearer {release['key']}"})
     keys = qloop("keys", "list", "--store", "store", cwd=tmp_path).stdout.splitlines()
     assert [line.split()[0] for line in keys[1:]] == release.get("blocked", [])
     for name, expected in release["store"].items():
