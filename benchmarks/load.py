@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -75,6 +76,8 @@ def wrk(
     numbers: int = 2**31,
 ) -> float:
     """Requests a second. NUMBER in the message counts up, and any failure is an error."""
+    if shutil.which("wrk") is None:
+        raise SystemExit("this benchmark needs wrk, which is not installed")
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(message)}]==]\n')
         if "NUMBER" in json.dumps(message):

@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from statistics import median
 from typing import Any
 
@@ -20,9 +21,11 @@ SEEDS = range(1, 6)
 @click.command()
 @click.option("--only", help="One library: qloop, SBX or SB3.")
 def main(only: str | None) -> None:
-    """LunarLander-v3, which only qloop runs, needs `pip install "gymnasium[box2d]"`."""
+    """Only qloop runs LunarLander-v3."""
     rows = [(env, name) for env in ENVIRONMENTS for name in ("SB3", "SBX", "qloop")]
     rows = [row for row in [*rows, ("LunarLander-v3", "qloop")] if only in (None, row[1])]
+    if ("LunarLander-v3", "qloop") in rows and find_spec("Box2D") is None:
+        raise click.ClickException('LunarLander-v3 needs `pip install "gymnasium[box2d]"`')
     pythons = {
         name: sys.executable if name == "qloop" else python_with("training") for _, name in rows
     }
