@@ -5,13 +5,17 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+from sqlalchemy import event
 
 from qloop.service.store import log, schema
+from qloop.service.store.copying import copy_store
 from qloop.service.store.database import Store, Unavailable
 
+from .conftest import needs
 from .services import until
 
 
@@ -43,8 +47,12 @@ class Link:
 
 
 @pytest.fixture
-def location(postgres):
-    return postgres.new_store()
+def location(request, postgres):
+    if getattr(request, "param", None) == "pooled":
+        with postgres.pooled(needs("pgbouncer")) as pooled:
+            yield pooled
+    else:
+        yield postgres.new_store()
 
 
 @pytest.fixture
@@ -53,10 +61,11 @@ def policy(serve, location):
 
 
 @pytest.fixture
-def stall(postgres, location, policy):
+def stall(location, policy):
     """Another replica locks the policy, and its link stalls while it inserts the rows."""
-    link = Link(postgres.port)
-    store = Store(location.replace(f":{postgres.port}/", f":{link.port}/"))
+    port = urlsplit(location).port
+    link = Link(port)
+    store = Store(location.replace(f":{port}/", f":{link.port}/"))
 
     def write(rows):
         with store.writing() as connection:
@@ -80,7 +89,12 @@ def send(policy):
     return policy.post("/transitions", {"transitions": [[0, 0, 1, 1]], "id": "a"}).status
 
 
-@pytest.mark.parametrize("sizes", [[100_000], [10] * 2000], ids=["statement", "pipeline"])
+@pytest.mark.parametrize(
+    ("location", "sizes"),
+    [("direct", [100_000]), ("direct", [10] * 2000), ("pooled", [100_000])],
+    ids=["statement", "pipeline", "behind a full pooler"],
+    indirect=["location"],
+)
 def test_a_half_sent_write_loses_its_lock(policy, stall, sizes):
     writing, mend = stall(sizes)
     until(lambda: send(policy) == 200)
@@ -91,7 +105,7 @@ def test_a_half_sent_write_loses_its_lock(policy, stall, sizes):
 
 
 def test_a_large_write_is_given_longer(policy, stall):
-    writing, mend = stall([100_000_000])
+    writing, mend = stall([30_000_000])
     assert send(policy) == 503
     mend()
     writing.result()
@@ -106,8 +120,23 @@ def test_a_silent_session_is_ended_without_waiting_for_its_idle_timeout(location
         connection.exec_driver_sql("SELECT 1")
 
 
-def test_a_session_of_another_program_is_left_alone(location, policy):
-    with psycopg.connect(location) as other:
+def test_readers_and_other_programs_are_left_alone(location, policy):
+    with psycopg.connect(location) as other, Store(location).reading() as reader:
         other.execute("SELECT * FROM policies FOR UPDATE")
+        assert reader.exec_driver_sql("SELECT count(*) FROM policies").scalar() == 1
         assert send(policy) == 503
         assert other.execute("SELECT count(*) FROM policies").fetchone() == (1,)
+        assert reader.exec_driver_sql("SELECT count(*) FROM policies").scalar() == 1
+
+
+def test_a_copy_may_wait_for_its_source(postgres, location, policy):
+    source, target = Store(location), Store(postgres.new_store())
+
+    def read_slowly(connection, _cursor, statement, *_):
+        if "FROM snapshots" in statement:
+            connection.exec_driver_sql("SELECT pg_sleep(3.5)")
+            target.end_stalled_writes()
+
+    with source.reading() as connection:
+        event.listen(connection.engine, "before_cursor_execute", read_slowly)
+    assert copy_store(source, target) == (1, 1)

@@ -12,6 +12,7 @@ _BATCH_BYTES = 2**23
 def copy_store(source: Store, target: Store) -> tuple[int, int]:
     """All or nothing. Returns how many policies and log rows there were."""
     with source.reading() as reading, target.writing(alone=True) as writing:
+        target.allow_pauses(writing)  # while a large row is read
         tables = [table for table in schema.metadata.sorted_tables if table is not schema.learners]
         if any(writing.execute(select(table).limit(1)).first() for table in tables):
             raise Invalid("the target is a store that is already in use: name a new one")

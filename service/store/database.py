@@ -36,6 +36,7 @@ class Store:
         # How often to look for changes that no signal has told of.
         self.poll_seconds, name = database.poll_seconds, database.name
         self.now, self.resume_policy_ids = database.now, database.resume_policy_ids
+        self.allow_pauses = database.allow_pauses
         try:
             folder = scratch
             if isinstance(database, Sqlite):
@@ -71,7 +72,7 @@ class Store:
         """Frees the locks of a replica that froze or vanished in the middle of a write."""
         with suppress(Unavailable), self.reading() as connection:
             if ended := self._database.end_stalled_writes(connection):
-                logger.warning("ended %d stalled sessions that held up writes", ended)
+                logger.warning("ended %d stalled sessions that held locks", ended)
 
     def close(self) -> None:
         self._database.engine.dispose()

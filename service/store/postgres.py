@@ -13,19 +13,20 @@ _DEFAULTS = {
     "keepalives_idle": "5",
     "tcp_user_timeout": "10000",
 }
-# How long a session may keep others waiting while the server waits for it.
+# How long a session that holds a lock may keep the server waiting.
 _PATIENCE_SECONDS = 3
-_SLOWEST_BYTES_PER_SECOND = 5_000_000
+_SLOWEST_BYTES_PER_SECOND = 1_000_000
 # The idle timeout is not enough. It does not run while a statement or a pipeline is half sent,
 # and it starts anew for each session of a frozen replica that was queueing for the lock.
+# Nobody need be seen waiting: behind a full pooler, this runs only once the waiters have left.
 _END_STALLED = r"""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE datname = current_database()
+    WHERE datname = current_database() AND usename = current_user
       AND wait_event_type = 'Client'
       AND now() - state_change > interval '1 second'
       AND now() - query_start > substring(query FROM '^/\* qloop (\d+s) ')::interval
-      AND pid IN (
-        SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock'
+      AND (
+        backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')
       )
 """
 
@@ -68,8 +69,13 @@ class Postgres:
         """The server does its own housekeeping."""
 
     def end_stalled_writes(self, connection: Connection) -> int:
-        """Ends and counts the sessions of frozen or vanished replicas that others wait for."""
+        """Ends and counts the sessions in which a frozen or vanished replica holds a lock."""
         return len(connection.exec_driver_sql(_END_STALLED).all())
+
+    def allow_pauses(self, connection: Connection) -> None:
+        """This transaction is never taken for a stalled one."""
+        connection.execution_options(may_pause=True)
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def now(self, connection: Connection) -> float:
         """The one clock that all replicas agree on."""
@@ -84,9 +90,11 @@ class Postgres:
 
 
 def _with_patience(
-    _connection: Connection, _cursor: Any, statement: str, parameters: Any, *_: Any
+    connection: Connection, _cursor: Any, statement: str, parameters: Any, *_: Any
 ) -> tuple[str, Any]:
     """Starts the statement with how long it may take to arrive, for other replicas to read."""
+    if connection.get_execution_options().get("may_pause"):
+        return statement, parameters
     rows = [parameters] if isinstance(parameters, dict) else parameters
     # The driver's wrapper has a value's bytes as `obj`.
     size = sum([len(getattr(value, "obj", b"")) for row in rows for value in row.values()])

@@ -49,6 +49,9 @@ class Sqlite:
         """No process can take SQLite's lock from another."""
         return 0
 
+    def allow_pauses(self, _connection: Connection) -> None:
+        """A transaction may take as long as it likes."""
+
     def now(self, _connection: Connection) -> float:
         return time.time()
 
