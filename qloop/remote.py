@@ -24,6 +24,8 @@ class Remote:
     """One policy of a service."""
 
     def __init__(self, url: str, policy: str) -> None:
+        if not policy:
+            raise Invalid("the policy's name is empty")
         if "/" in policy or "\\" in policy:
             raise Invalid(f"expected the name of a served policy, not a file such as {policy}")
         self._service = (url if "://" in url else f"http://{url}").rstrip("/")

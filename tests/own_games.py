@@ -1,5 +1,8 @@
 """Tiny environments, as a user would write them. The tests load them as `own_games:ID`."""
 
+import time
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -74,5 +77,31 @@ class Clock(gymnasium.Env):
         print(self.says, end="")
 
 
+class Stall(gymnasium.Env):
+    """Each episode is one step that earns 1, except from seed `stalls` on: those go on for ever.
+
+    By default these are the seeds of a run's evaluations. A file shows that one has begun.
+    """
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+    evaluations = 0
+
+    def __init__(self, stalls=2**31, after=0):
+        self.stalls, self.after = stalls, after
+
+    def reset(self, *, seed=None, options=None):
+        late = (seed or 0) >= self.stalls
+        Stall.evaluations += late
+        self.stalled = late and Stall.evaluations > self.after
+        return 0, {}
+
+    def step(self, action):
+        if self.stalled:
+            Path("stalled").touch()
+            time.sleep(0.02)
+        return 0, 1, not self.stalled, False, {}
+
+
+gymnasium.register("Stall-v0", Stall, max_episode_steps=10**9)
 gymnasium.register("Clock-v0", Clock, max_episode_steps=3)
 gymnasium.register("Match-v0", Match, max_episode_steps=10, reward_threshold=9.5)

@@ -82,7 +82,10 @@ def test_every_form_of_state_is_learned(form, out):
 )
 def test_every_variant_of_dqn_learns(settings):
     goal = 10 * settings.get("env_prize", 1)
-    policy = train(MATCH, "n.pt", env_form="real", steps=6000, target=goal, **QUICK_DQN, **settings)
+    settings = QUICK_DQN | settings
+    if settings.get("epsilon_decay") == "constant":
+        del settings["epsilon_steps"]
+    policy = train(MATCH, "n.pt", env_form="real", steps=6000, target=goal, **settings)
     assert policy.description.evaluation.mean_return == goal
     assert abs(policy.values.forward(np.ones((1, 1)))).max() < 5
 

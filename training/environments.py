@@ -11,7 +11,9 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 from gymnasium.wrappers import (
+    FilterObservation,
     FrameStackObservation,
     OrderEnforcing,
     TimeLimit,
@@ -20,12 +22,14 @@ from gymnasium.wrappers import (
 
 from ..models.errors import Invalid
 from ..models.spaces import Mask
+from .families import register_installed
 from .gridworld import GridWorld
 
 Env = gymnasium.Env[Any, Any]
 
 # For an environment with no limit of its own, where a poor policy would walk in circles for ever.
 DEFAULT_STEP_LIMIT = 1000
+_NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 
 gymnasium.register("GridWorld-v0", GridWorld, max_episode_steps=100)  # type: ignore[arg-type]
 
@@ -38,16 +42,22 @@ class Environment:
     id: str
     options: dict[str, Any] = field(default_factory=dict)
     frames: int = 1
+    # For a network: leave out a Dict's fields that are not numbers, such as a mission in words.
+    numbers_only: bool = False
 
     def make(self) -> Env:
         if ":" in self.id and str(Path.cwd()) not in sys.path:
             sys.path.insert(0, str(Path.cwd()))
+        failures = [] if ":" in self.id else register_installed(self.id)
         try:
             with warnings.catch_warnings(action="ignore"):
                 env = gymnasium.make(self.id, disable_env_checker=True, **self.options)
         except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
-            unknown = isinstance(error, gymnasium.error.NameNotFound) and ":" not in self.id
-            advice = f" If it is your own, name it as MODULE:{self.id}." if unknown else ""
+            advice = ""
+            if isinstance(error, gymnasium.error.UnregisteredEnv) and ":" not in self.id:
+                advice = " ".join(
+                    ["", *failures, f"If it is your own, name it as MODULE:{self.id}."]
+                )
             if isinstance(error, ModuleNotFoundError) and ":" in self.id:
                 advice = f" The current folder is {Path.cwd()}."
             raise Invalid(f"cannot make the environment {self.id}: {error}{advice}") from None
@@ -56,6 +66,9 @@ class Environment:
         if env.spec is None or env.spec.max_episode_steps is None:
             env = TimeLimit(env, DEFAULT_STEP_LIMIT)
         atexit.register(env.close)
+        if self.numbers_only and isinstance(space := env.observation_space, spaces.Dict):
+            kept = [name for name, part in space.items() if _has_numbers(part)]
+            env = FilterObservation(env, kept) if 0 < len(kept) < len(space) else env
         if self.frames == 1:
             return env
         # The stack keeps what it is given, and some environments draw into one array.
@@ -63,18 +76,24 @@ class Environment:
         return FrameStackObservation(copying, self.frames)
 
 
+def _has_numbers(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, (*_NUMERIC, spaces.Tuple, spaces.Dict))
+
+
 def environment_for(
-    wanted: str | None, trained_on: str | None, options: dict[str, Any], frames: int
+    wanted: str | None, trained_on: str | None, options: dict[str, Any], frames: int, kind: str
 ) -> Environment:
     """The environment to try a policy in: the one it was trained on, unless another is wanted."""
-    if wanted is not None:
-        return Environment(wanted, options if wanted == trained_on else {}, frames)
-    if trained_on is None:
-        raise Invalid("the policy does not name an environment: give one with --env")
-    if ":" in trained_on:
-        # A name that came from a file or from the network is never imported unasked.
-        raise Invalid(f"its environment imports a module: if you trust it, add --env {trained_on}")
-    return Environment(trained_on, options, frames)
+    if wanted is None:
+        if trained_on is None:
+            raise Invalid("the policy does not name an environment: give one with --env")
+        if ":" in trained_on:
+            # A name that came from a file or from the network is never imported unasked.
+            raise Invalid(
+                f"its environment imports a module: if you trust it, add --env {trained_on}"
+            )
+        wanted = trained_on
+    return Environment(wanted, options if wanted == trained_on else {}, frames, kind == "dqn")
 
 
 class Game:

@@ -1,7 +1,10 @@
 """Measuring a policy by its greedy returns."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count, takewhile
 from random import Random
+from time import monotonic
 
 import numpy as np
 
@@ -14,13 +17,35 @@ from .environments import Env, Environment, Game
 
 # Episodes played side by side, so that they share forward passes.
 _SIDE_BY_SIDE = 32
+# Past this many seconds a step, sharing saves nothing. One episode at a time then leaves whole
+# ones to show if time runs out.
+_SLOW_STEP = 0.001
+# How often, in seconds, progress is shown and the pace is judged.
+_TICK = 0.25
+# What an evaluation may take if it begins after the user has asked to stop.
+_HURRIED_SECONDS = 1
+# Fewer episodes than this say too little about their own spread.
+FEWEST_COMPARED = 8
+
+# Is told how many episodes have ended, of how many, and the steps so far.
+Watcher = Callable[[int, int, int], None]
 
 
 class Evaluator:
-    """Keeps its environments between evaluations, since some are slow to make."""
+    """Keeps its environments between evaluations, since some are slow to make.
 
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
+    An evaluation that passes `seconds`, or meets `stop()`, gives the first seeds' returns only.
+    """
+
+    def __init__(
+        self,
+        environment: Environment,
+        seconds: float = math.inf,
+        watch: Watcher = lambda *_: None,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._environment, self._seconds, self._watch = environment, seconds, watch
+        self.stop = stop
         self._envs: list[Env] = []
 
     def returns(
@@ -40,16 +65,16 @@ class Evaluator:
         """The returns and, for a network, a sample of the states that it passed through."""
         if not isinstance(policy.values, Network):
             return self.returns(policy, seeds), b""
-        count, random = probe_count(policy.values), Random(0)
+        size, random = probe_count(policy.values), Random(0)
         sample: list[tuple[float, State]] = []
 
         def see(states: list[State]) -> None:
             sample.extend((random.random(), state) for state in states)
-            if len(sample) > 2 * count:
-                sample[:] = sorted(sample)[:count]
+            if len(sample) > 2 * size:
+                sample[:] = sorted(sample)[:size]
 
         returns = self.returns(policy, seeds, see)
-        return returns, b"".join(state for _, state in sorted(sample)[:count])
+        return returns, b"".join(state for _, state in sorted(sample)[:size])
 
     def random_returns(self, policy: Policy, seeds: Sequence[int]) -> list[float]:
         """Those of choosing among the policy's legal actions by chance."""
@@ -61,24 +86,38 @@ class Evaluator:
     def _play(
         self, choose: Callable[[list[Game]], Iterable[int]], policy: Policy, seeds: Sequence[int]
     ) -> list[float]:
-        while len(self._envs) < min(len(seeds), _SIDE_BY_SIDE):
-            self._envs.append(self._environment.make())
-        idle = [Game(env, policy.description.states.read) for env in self._envs]
+        read, hurried, began = policy.description.states.read, self.stop(), monotonic()
+        deadline = began + (_HURRIED_SECONDS if hurried else self._seconds)
+        idle = [Game(env, read) for env in self._envs]
         waiting = list(enumerate(seeds))[::-1]
         playing: dict[Game, int] = {}
-        returns = [0.0] * len(seeds)
-        while waiting or playing:
-            while waiting and idle:
+        returns: dict[int, float] = {}
+        steps, width, tick = 0, _SIDE_BY_SIDE, began + _TICK
+        while (waiting or playing) and (hurried or not self.stop()):
+            if (now := monotonic()) > tick:
+                self._watch(len(returns), len(seeds), steps)
+                if now > deadline:
+                    break
+                width, tick = 1 if now - began > steps * _SLOW_STEP else _SIDE_BY_SIDE, now + _TICK
+            if waiting and len(playing) < width:
+                if not idle:
+                    self._envs.append(self._environment.make())
+                    idle.append(Game(self._envs[-1], read))
                 game, (episode, seed) = idle.pop(), waiting.pop()
                 game.reset(seed)
                 playing[game] = episode
-            games = list(playing)
+                continue
+            games = list(playing)[:width]
             for game, action in zip(games, choose(games), strict=True):
                 _, terminated, truncated = game.step(action)
+                steps += 1
                 if terminated or truncated:
                     returns[playing.pop(game)] = game.score
                     idle.append(game)
-        return returns
+                if monotonic() > now + _TICK:
+                    break
+        # Those that ended ahead of their turn are the short ones, and would bias the mean.
+        return [returns[episode] for episode in takewhile(returns.__contains__, count())]
 
 
 def summarise(returns: Sequence[float]) -> Evaluation:
@@ -93,6 +132,6 @@ def surely_at_least(returns: Sequence[float], target: float) -> bool:
 
 
 def surely_better(returns: Sequence[float], others: Sequence[float]) -> bool:
-    """Both are from the same seeds, in the same order."""
-    gains = [one - other for one, other in zip(returns, others, strict=True)]
-    return any(gains) and surely_at_least(gains, 0)
+    """Both are from the same seeds, in the same order. Either may have been cut short."""
+    gains = [one - other for one, other in zip(returns, others, strict=False)]
+    return len(gains) >= FEWEST_COMPARED and any(gains) and surely_at_least(gains, 0)

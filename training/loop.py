@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
@@ -13,20 +13,20 @@ from msgspec.structs import replace
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
 from ..models.live import live_settings
+from ..models.network import Network
 from ..models.policy import Evaluation, Policy, with_description
+from ..models.small_steps import probe_count
 from ..models.spaces import State
 from .agents import Agent, NetworkAgent, TableAgent
 from .diagnosis import Signs, diagnose, has_diverged
 from .environments import Game
-from .evaluation import Evaluator, summarise, surely_better
+from .evaluation import FEWEST_COMPARED, Evaluator, Watcher, summarise, surely_better
 from .plan import Plan, TablePlan, settings_of
 from .players import Players
 from .records import Measurement, Paused
-from .selection import FULL_EPISODES, Selection
+from .selection import FULL_EPISODES, QUICK_EPISODES, Selection
 
-# What choosing among the best policies may take once the user has asked to stop.
-_HURRIED_EPISODES = 12
-_WATCHED_STATES = 256
+_WATCHED_STATES, _WATCHED_NUMBERS = 256, 2**23
 _CHANCE_STEPS, _CHANCE_EPISODES = 15_000, 2000
 
 
@@ -41,7 +41,9 @@ class Outcome:
 
 
 class Training:
-    def __init__(self, plan: Plan, paused: Paused | None = None) -> None:
+    def __init__(
+        self, plan: Plan, paused: Paused | None = None, watch: Watcher = lambda *_: None
+    ) -> None:
         self.plan, run = plan, plan.run
         if paused and (was := paused.latest.description.environment) not in (
             None,
@@ -59,12 +61,16 @@ class Training:
         games = [Game(plan.environment.make(), read) for _ in range(run.players)]
         sarsa = isinstance(plan, TablePlan) and plan.learning.algo == "sarsa"
         self._players = Players(games, run.hold, sarsa, random)
-        self._evaluator = Evaluator(plan.environment)
+        self._evaluator = Evaluator(plan.environment, run.evaluation_seconds, watch)
         self._selection = Selection(self._evaluator.returns, run.target, random.getrandbits(63))
         self._latest: Policy | None = None
         self._signs = Signs()
         # max-Q is followed on a fixed sample of states.
         self._watched: list[State] = []
+        size = getattr(self.agent.description.states, "size", 1)
+        self._most_watched = min(_WATCHED_STATES, 1 + _WATCHED_NUMBERS // size)
+        # The time before which no evaluation begins.
+        self._rest_until = 0.0
         if paused:
             self._selection.contenders = paused.contenders
             self._signs.saw(
@@ -72,22 +78,33 @@ class Training:
             )
             self.agent.restore(paused.learner)
 
-    def run(self, report: Callable[[Measurement], None], stop: Callable[[], bool]) -> None:
-        """Until the target is confirmed, the budget is spent, the values diverge or `stop()`."""
-        run = self.plan.run
+    def run(
+        self,
+        report: Callable[[Measurement], None],
+        stop: Callable[[], bool],
+        keep: Callable[[Policy], None] = lambda _: None,
+    ) -> None:
+        """Until the target is confirmed, the budget is spent, the values diverge or `stop()`.
+
+        `keep` gets the policy as soon as learning is over, ahead of any evaluation that is left.
+        """
+        run, self._evaluator.stop, kept = self.plan.run, stop, False
         began, evaluated_at = time.perf_counter() - self.seconds, self.steps
         period = min(256 if run.steps < 100_000 else 1024, run.evaluate_every)
-        while not (self._spent() or stop() or self._selection.confirmed):
+        while not (self.spent() or stop() or self._selection.confirmed):
             self.agent.pace(self.steps / run.steps)
-            loss = self._play_and_learn(min(self.steps + period, run.steps))
+            loss = self._play_and_learn(min(self.steps + period, run.steps), stop)
             with np.errstate(all="ignore"):
                 values = np.array(self.agent.q_values(self._watched))
             largest = float(abs(values).max()) if math.isfinite(loss) else math.inf
             self._signs.diverged = has_diverged(self.plan, self._signs, largest)
             score, self._latest = None, None
-            if self.steps - evaluated_at >= run.evaluate_every and not self._signs.diverged:
+            due = self.steps - evaluated_at >= run.evaluate_every
+            if due and not (self._signs.diverged or stop() or time.monotonic() < self._rest_until):
                 self._latest, evaluated_at = self.agent.policy(), self.steps
-                score = self._selection.consider(self._latest)
+                if kept := self.spent():
+                    keep(self._described(self._latest))
+                score = self._look_at(self._latest)
             returns, self._players.returns = self._players.returns, []
             self.episodes += len(returns)
             self.seconds = time.perf_counter() - began
@@ -95,46 +112,71 @@ class Training:
             played = fmean(returns) if returns else None
             report(Measurement(*self._counts(), epsilon, played, score, loss, float(top)))
             if self._signs.diverged:
-                return
+                break
+        if not kept and (policy := self._last() or self._selection.best(None)):
+            keep(self._described(policy))
 
-    def _play_and_learn(self, until: int) -> float:
+    def _look_at(self, policy: Policy) -> float | None:
+        """After an evaluation that ran out of time, learning gets as long before the next."""
+        score = self._selection.consider(policy)
+        if len(self._selection.last_returns) < QUICK_EPISODES:
+            self._rest_until = time.monotonic() + self.plan.run.evaluation_seconds
+        return score
+
+    def _last(self) -> Policy | None:
+        return None if self._signs.diverged else self._latest or self.agent.policy()
+
+    def _play_and_learn(self, until: int, stop: Callable[[], bool]) -> float:
         """Returns the mean loss."""
-        run, losses = self.plan.run, []
-        while self.steps < until and not self._spent():
+        run, losses = self.plan.run, list[float]()
+        while self.steps < until and not self.spent() and not (losses and stop()):
             epsilon, transitions = epsilon_at(self.plan.learning, self.steps), []
             for _ in range(math.ceil(min(run.learn_every, run.steps - self.steps) / run.players)):
                 transitions += self._players.play(self.agent.q_values, epsilon)
                 self.steps += run.players
+                if stop():
+                    break
             self._signs.saw([step.reward for step in transitions])
             losses.append(self.agent.learn(transitions))
-            if len(self._watched) < _WATCHED_STATES:
+            if len(self._watched) < self._most_watched:
                 self._watched.append(self._players.games[len(losses) % run.players].state)
         return fmean(losses)
 
-    def _spent(self) -> bool:
+    def spent(self) -> bool:
         run, episodes = self.plan.run, self.episodes + len(self._players.returns)
         return self.steps >= run.steps or 0 < run.episodes <= episodes
 
     def _counts(self) -> tuple[int, int, float]:
         return self.steps, self.episodes, self.seconds
 
-    def outcome(self, hurried: bool = False) -> Outcome:
+    def outcome(self) -> Outcome:
         """The best policy, judged afresh on episodes that had no part in choosing it."""
-        latest = None if self._signs.diverged else self._latest or self.agent.policy()
-        best = self._selection.best(latest, _HURRIED_EPISODES if hurried else FULL_EPISODES)
+        best = self._selection.best(self._last())
         if best is None:
             raise Invalid(str(diagnose(self.plan, self._signs, self.steps, learned=False)))
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
         returns, probes = self._evaluator.returns_and_probes(best, seeds)
-        solved = self._selection.confirmed is not None
-        learned, chance = (True, None) if solved or hurried else self._against_chance(best)
+        solved, learned, chance = self._selection.confirmed is not None, True, None
+        if returns and not (solved or self._evaluator.stop()):
+            learned, chance = self._against_chance(best, returns, seeds)
+        if best is self._latest:  # if time ran out, its last look may have got further
+            returns = max(returns, self._selection.last_returns, key=len)
+        trouble = diagnose(self.plan, self._signs, self.steps, learned)
+        return Outcome(self._described(best, returns, probes), solved, trouble, chance)
+
+    def _described(
+        self, policy: Policy, returns: Sequence[float] = (), probes: bytes = b""
+    ) -> Policy:
+        """The policy as its file has it."""
+        if isinstance(policy.values, Network) and not probes:
+            probes = b"".join(self._watched[: probe_count(policy.values)])
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
-            best.description,
+            policy.description,
             learning=live_settings(self.plan.learning, self._signs.largest_reward),
             environment=self.plan.environment.id,
             environment_options=settings.pop("env"),
-            evaluation=summarise(returns),
+            evaluation=summarise(returns) if returns else None,
             training={
                 "steps": self.steps,
                 "episodes": self.episodes,
@@ -142,16 +184,19 @@ class Training:
                 "settings": settings,
             },
         )
-        trouble = diagnose(self.plan, self._signs, self.steps, learned)
-        policy = Policy(description, best.values, probes)
-        return Outcome(policy, solved, trouble, chance)
+        return Policy(description, policy.values, probes)
 
-    def _against_chance(self, policy: Policy) -> tuple[bool, Evaluation]:
-        """Whether it clearly beats random play, and what that earns. Short games need many."""
-        affordable = _CHANCE_STEPS * self.episodes // max(self.steps, 1)
-        seeds = self._selection.fresh_seeds(min(max(affordable, FULL_EPISODES), _CHANCE_EPISODES))
-        chance = self._evaluator.random_returns(policy, seeds)
-        return surely_better(self._evaluator.returns(policy, seeds), chance), summarise(chance)
+    def _against_chance(
+        self, policy: Policy, returns: list[float], seeds: range
+    ) -> tuple[bool, Evaluation | None]:
+        """Whether it may beat random play, and what that earns. Short games need many episodes."""
+        affordable = min(_CHANCE_STEPS * self.episodes // max(self.steps, 1), _CHANCE_EPISODES)
+        if len(returns) == len(seeds) < affordable:
+            seeds = self._selection.fresh_seeds(affordable)
+            returns = self._evaluator.returns(policy, seeds)
+        chance = self._evaluator.random_returns(policy, seeds[: len(returns)])
+        learned = len(chance) < FEWEST_COMPARED or surely_better(returns, chance)
+        return learned, summarise(chance) if chance else None
 
     def paused(self) -> Paused | None:
         """What `--resume` needs, unless the run is past saving."""

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from ..models.designs import Design, image_shape
+from ..models.errors import Invalid
 from ..models.hyperparameters import NetworkLearning
 from ..models.live import live_settings
 from ..models.network import Network
@@ -24,7 +25,8 @@ from .offline_tables import fit_table
 from .plan import applied
 from .settings import OfflineRun
 
-Progress = Callable[[float], None]
+# Is told the share of the run that is done, and says whether to go on.
+Progress = Callable[[float], bool]
 
 _NETWORK_DEFAULTS = {"learning_rate": 1e-3, "average_rate": 0.02}
 
@@ -56,9 +58,14 @@ def learn_from(
     chosen: Mapping[str, Any],
     progress: Progress,
 ) -> Policy:
-    """`description` gives the spaces and the settings to begin with. Progress runs from 0 to 1."""
+    """`description` gives the spaces and the settings to begin with."""
     run, learning, *design = settings_for(transitions, description, start, chosen)
     if isinstance(description, TableDescription):
+        if run.steps < len(transitions):
+            raise Invalid(
+                f"a table takes whole passes over the log, so at least {len(transitions):,}",
+                "steps",
+            )
         described = replace(description, learning=learning)
         policy = fit_table(transitions, described, start, run, progress)
     else:
@@ -97,7 +104,7 @@ def _network(
     run: OfflineRun,
     progress: Progress,
 ) -> Policy:
-    from ..models.neural.dqn import DqnLearner
+    from ..models.neural.dqn import ROUND, DqnLearner
 
     assert isinstance(start.values, Network) and isinstance(start.description.states, Numbers)
     random, states = np.random.default_rng(run.seed), start.description.states
@@ -106,9 +113,10 @@ def _network(
     learner.replay.add(transitions)
     if learning.scaling_steps:
         learner.measure_inputs()
-    for done in range(0, run.steps, 200):
-        learner.update(min(200, run.steps - done))
-        progress(done / run.steps)
+    while learner.updates < run.steps:
+        learner.update(min(ROUND, run.steps - learner.updates))
+        if not progress(learner.updates / run.steps):
+            break
     probes = learner.replay.state[learner.replay.sample(probe_count(start.values), random)]
     description = replace(start.description, learning=learning, states=states)
     return Policy(description, learner.network(), probes.tobytes())

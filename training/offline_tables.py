@@ -25,7 +25,7 @@ def fit_table(
     description: TableDescription,
     start: Policy | None,
     run: OfflineRun,
-    progress: Callable[[float], None],
+    go_on: Callable[[float], bool],
 ) -> Policy:
     """Only actions that the log tried are bootstrapped from, or preferred in the end."""
     learning: TableLearning = description.learning
@@ -50,7 +50,7 @@ def fit_table(
     initial, worst = table.initial, min(0, *(step.reward for step in transitions))
     table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
     learner, random = TableLearner(table, learning), Random(run.seed)
-    passes = max(1, run.steps // len(steps))
+    passes = run.steps // len(steps)
     for done in range(passes):
         fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
         learner.learning = replace(learning, alpha=learning.alpha * fallen)
@@ -59,7 +59,8 @@ def fit_table(
         learner.learn(
             [new if trust == 1 or random.random() < trust else kept for new, trust, kept in steps]
         )
-        progress((done + 1) / passes)
+        if not go_on((done + 1) / passes):
+            break
     for key, mask in tried.items():
         if key in old:
             _keep_behind(table.rows[key], mask, max(old[key]))

@@ -14,7 +14,7 @@ from ..models.designs import Design, image_shape
 from ..models.errors import Invalid, unknown_name
 from ..models.hyperparameters import NetworkLearning, TableLearning, changed
 from .environments import Env, Environment
-from .settings import NetworkRun, TableRun
+from .settings import NetworkRun, Run, TableRun
 from .spaces import actions_of, has_real_numbers, network_states
 
 
@@ -23,6 +23,8 @@ class TablePlan:
     environment: Environment
     run: TableRun
     learning: TableLearning
+    # Whether the states have real numbers, which a table puts in bins.
+    binned: bool
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,18 @@ class NetworkPlan:
 
 Plan = TablePlan | NetworkPlan
 
+# Where a setting belongs, for when it is given to another kind of run.
+_PLACES = {
+    "training on an environment": ("env", *Run.__struct_fields__),
+    "a table trained on an environment": ("alpha_final", "bins", "replay_updates"),
+    "a network trained on an environment": ("frames", "device"),
+    "a new network": Design.__struct_fields__,
+    "a table": TableLearning.__struct_fields__,
+    "a network, or a table trained on an environment": ("replay",),
+    "a network": NetworkLearning.__struct_fields__,
+    "training with --from": ("actions",),
+}
+
 
 def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     """`chosen` has settings by name, and the environment's keyword arguments under `env`."""
@@ -42,7 +56,7 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     options = chosen.pop("env", {})
     if not isinstance(options, dict):
         raise Invalid("expected the environment's keyword arguments, as in env.NAME=VALUE", "env")
-    environment = Environment(environment_id, options)
+    environment = Environment(environment_id, options, numbers_only=kind == "dqn")
     env = environment.make()
     actions_of(env)
     presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
@@ -50,7 +64,8 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     if kind == "table":
         steps = applied([TableRun()], [_only(layer, "steps") for layer in layers])[0].steps
         layers.insert(0, _table_defaults(env, steps, chosen))
-        return TablePlan(environment, *applied([TableRun(), TableLearning()], layers))
+        run, learning = applied([TableRun(), TableLearning()], layers)
+        return TablePlan(environment, run, learning, has_real_numbers(env.observation_space))
     layers.insert(0, _network_defaults(env))
     run, learning, design = applied([NetworkRun(), NetworkLearning(), Design()], layers)
     return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
@@ -106,6 +121,8 @@ def applied(parts: list[Any], layers: Sequence[Mapping[str, Any]]) -> list[Any]:
     known = [name for part in parts for name in part.__struct_fields__]
     for layer in layers:
         for name in layer.keys() - known:
+            for place in (place for place, names in _PLACES.items() if name in names):
+                raise Invalid(f"has no effect here: it is a setting for {place}", name)
             raise Invalid(unknown_name("setting", name, known))
         parts = [changed(part, _only(layer, *part.__struct_fields__)) for part in parts]
     return parts
@@ -117,8 +134,11 @@ def _parts(plan: Plan) -> list[msgspec.Struct]:
 
 def settings_of(plan: Plan) -> dict[str, Any]:
     """Every setting, in the form that `plan_for` takes."""
-    settings = {k: v for part in _parts(plan) for k, v in msgspec.structs.asdict(part).items()}
-    return settings | {"env": plan.environment.options}
+    return values_of(_parts(plan)) | {"env": plan.environment.options}
+
+
+def values_of(parts: Sequence[msgspec.Struct]) -> dict[str, Any]:
+    return {name: value for part in parts for name, value in msgspec.structs.asdict(part).items()}
 
 
 def as_toml(plan: Plan) -> str:

@@ -20,6 +20,9 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         float, Meta(description="Stop once this mean return is confirmed; inf never stops.")
     ] = float("inf")
     evaluate_every: Annotated[Positive, Meta(description="Steps between evaluations.")] = 2048
+    evaluation_seconds: Annotated[
+        int, Meta(ge=1, le=10**9, description="The most time that one evaluation may take.")
+    ] = 30
     players: Annotated[
         int, Meta(ge=1, le=1024, description="Copies of the environment played side by side.")
     ] = 16

@@ -60,6 +60,10 @@ def convert(
         raise Invalid(
             "qloop never writes over the file that it reads: choose another name", str(out)
         )
+    if reading["gamma"] is not None and out.suffix.lower() in (".csv", ".npy"):
+        raise Invalid(f"has no effect, since a {out.suffix} file holds no γ", "--gamma")
+    if add_actions is not None and not add_actions.strip("0 "):
+        raise Invalid("has no effect: expected names, or a count of 1 or more", "--add-actions")
     policy = read_policy(source, Reading(**reading))
     if reading["gamma"] is not None:  # also for a file of qloop's own, which has one
         policy = with_learning(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from .interrupts import interruptible
 from .options import FILE, episodes_option, json_option, seed_option
 from .reports import echo_returns, read_policy
 
@@ -15,14 +16,24 @@ from .reports import echo_returns, read_policy
 @seed_option
 @json_option
 def evaluate(file: Path, env: str | None, episodes: int, seed: int, as_json: bool) -> None:
-    """Measure the greedy returns of a policy file."""
+    """Measure the greedy returns of a policy file. Ctrl-C reports the episodes so far."""
+    from ..models.policy import kind_of
     from ..training.environments import environment_for
-    from ..training.evaluation import Evaluator, summarise
+    from ..training.evaluation import Evaluator
     from ..training.spaces import check_actions
+    from .progress import progress_bar
 
     policy = read_policy(file)
     trained_on = policy.description.environment, policy.description.environment_options
-    environment = environment_for(env, *trained_on, getattr(policy.description.states, "frames", 1))
+    frames = getattr(policy.description.states, "frames", 1)
+    environment = environment_for(env, *trained_on, frames, kind_of(policy.description))
     check_actions(policy.description.actions, environment)
-    returns = Evaluator(environment).returns(policy, range(seed, seed + episodes))
-    echo_returns(summarise(returns), as_json, environment=environment.id)
+    with interruptible() as interrupted, progress_bar(environment.id, episodes) as show:
+        evaluator = Evaluator(
+            environment,
+            watch=lambda ended, _, steps: show(ended, f"episodes, {steps:,} steps"),
+            stop=interrupted,
+        )
+        returns = evaluator.returns(policy, range(seed, seed + episodes))
+        show(len(returns), "episodes")
+    echo_returns(returns, episodes, as_json, environment=environment.id)

@@ -49,8 +49,16 @@ def returns_text(evaluation: "Evaluation") -> str:
     )
 
 
-def echo_returns(evaluation: "Evaluation", as_json: bool, **more: Any) -> None:
+def echo_returns(returns: list[float], episodes: int, as_json: bool, **more: Any) -> None:
+    """There are fewer returns than `episodes` after Ctrl-C."""
     import msgspec
 
+    from ..training.evaluation import summarise
+
+    if not returns:
+        raise click.ClickException("interrupted before the first episode ended")
+    if len(returns) < episodes:
+        click.echo(f"Interrupted after {len(returns):,} of {episodes:,} episodes.", err=True)
+    evaluation = summarise(returns)
     figures = msgspec.structs.asdict(evaluation) | more
     click.echo(json.dumps(figures) if as_json else returns_text(evaluation))

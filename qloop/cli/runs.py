@@ -1,32 +1,33 @@
 """Carrying out a training run at the terminal: progress, Ctrl-C, and the outcome."""
 
-import signal
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ..models.errors import Invalid
-from ..models.files import load_policy
+from ..models.files import load_policy, save_policy
 from ..models.files.logs import read_log
 from ..models.policy import kind_of, spaces_text
 from ..training.logged import check_actions_agree, description_for, leave_out, transitions_in
 from ..training.loop import Training
 from ..training.offline import learn_from, settings_for
-from ..training.plan import Plan, as_toml, explained
+from ..training.plan import Plan, as_toml, explained, values_of
 from ..training.records import Measurement, RunFolder
+from ..training.selection import FULL_EPISODES
+from ..training.unused import Reasons, Settings, refuse_unused, unused_offline
+from .interrupts import interruptible
 from .progress import progress_bar
 from .reports import returns_text, write_policy
 
 
-def online(plan: Plan, out: Path, resume: bool) -> None:
-    folder, interrupted, note = RunFolder(out), [], ""
-    training = Training(plan, folder.load_paused() if resume else None)
+def online(plan: Plan, out: Path, resume: bool, changed: Collection[str]) -> None:
+    """`changed` names the settings in which a resumed run differs from what it was."""
+    folder, note = RunFolder(out), ""
 
-    def interrupt(number: int, _frame: object) -> None:
-        interrupted.append(number)
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one aborts
+    def watch(ended: int, episodes: int, steps: int) -> None:
+        show(training.steps, f"evaluating: {ended}/{episodes} episodes, {steps:,} steps")
 
     def report(measurement: Measurement) -> None:
         nonlocal note
@@ -35,19 +36,26 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
             note = f"return {measurement.evaluation_return:.4g}"
         show(measurement.steps, f"{note} epsilon {measurement.epsilon:.2f}")
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
+    training = Training(plan, folder.load_paused() if resume else None, watch)
+    if training.spent() and (vain := sorted(set(changed) - {"evaluation_seconds"})):
+        raise Invalid(
+            f"has no effect, since the run is over after {training.steps:,} steps and "
+            f"{training.episodes:,} episodes: allow it more to go on",
+            vain[0],
+        )
     with (
+        interruptible() as interrupted,
         folder.recording(as_toml(plan), resume) as record,
         progress_bar(plan.environment.id, plan.run.steps) as show,
     ):
-        training.run(report, stop=lambda: bool(interrupted))
+        training.run(report, interrupted, keep=partial(write_policy, out=out))
+        cut_short = interrupted() and not training.spent()
         show(training.steps, "evaluating")
         folder.save_paused(training.paused())
-        outcome = training.outcome(hurried=bool(interrupted))
-    write_policy(outcome.policy, out)
+        outcome = training.outcome()
+        save_policy(outcome.policy, out)
 
-    if interrupted:
+    if cut_short:
         ending = "Interrupted, with the best policy so far kept (--resume goes on),"
     elif outcome.solved:
         ending = f"Reached the target of {plan.run.target:g}"
@@ -56,8 +64,12 @@ def online(plan: Plan, out: Path, resume: bool) -> None:
     else:
         ending = "Finished"
     click.echo(f"{ending} after {training.steps:,} steps and {training.seconds:.1f} s.")
-    assert outcome.policy.description.evaluation is not None
-    click.echo(f"Wrote {out}: {returns_text(outcome.policy.description.evaluation)}.")
+    evaluation = outcome.policy.description.evaluation
+    click.echo(f"Wrote {out}: {returns_text(evaluation) if evaluation else 'no episode ended'}.")
+    if not evaluation or evaluation.episodes < FULL_EPISODES:
+        limit = f"evaluation_seconds={plan.run.evaluation_seconds}"
+        cause = "was interrupted" if interrupted() else f"ran out of time ({limit})"
+        click.echo(f"The evaluation {cause}. `qloop eval` plays for as long as it takes.")
     if outcome.chance is not None:
         click.echo(f"Random play: {returns_text(outcome.chance)}.")
     if outcome.trouble:
@@ -69,7 +81,8 @@ def offline(
     init: Path | None,
     without: tuple[str, ...],
     kind: str,
-    chosen: dict[str, Any],
+    filed: Settings,
+    typed: Settings,
     out: Path | None,
 ) -> None:
     """With no `out`, it prints the settings that it would train by."""
@@ -81,12 +94,31 @@ def offline(
         check_actions_agree(log, start.description)
     if left_out := leave_out(log, without):
         tell(f"Left out {left_out:,} transitions of senders that were named or undone.")
-    actions = chosen.pop("actions", None)
+    actions = {**filed, **typed}.get("actions")
+    filed, typed = ({k: v for k, v in one.items() if k != "actions"} for one in (filed, typed))
     description = start.description if start else description_for(log, kind, actions)
+    if actions is not None and actions not in (
+        description.actions.count,
+        description.actions.written(),
+    ):
+        source = "--init" if start else "the log"
+        raise Invalid(
+            f"has no effect, since {source} has the actions {description.actions.written()}: "
+            "add some with `qloop convert --add-actions`",
+            "actions",
+        )
     try:
         transitions = transitions_in(log, description)
     except Invalid as error:
         raise Invalid(str(error), str(file)) from None
+
+    def resolve(chosen: Settings) -> tuple[Settings, Reasons]:
+        settings = values_of(settings_for(transitions, description, start, chosen))
+        followed = any(step.next_action is not None for step in transitions)
+        return settings, unused_offline(settings, followed)
+
+    refuse_unused(resolve, filed, typed)
+    chosen, reached = {**filed, **typed}, 0.0
     tell(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
     if log.description and kind_of(log.description) == "table" != kind and not start:
         tell(
@@ -100,9 +132,17 @@ def offline(
     if out is None:
         click.echo(explained(settings_for(transitions, description, start, chosen)), nl=False)
         return
-    with progress_bar(file.name, 100) as show:
-        policy = learn_from(
-            transitions, description, start, chosen, lambda done: show(int(100 * done), "%")
-        )
-    write_policy(policy, out)
+
+    def progress(done: float) -> bool:
+        nonlocal reached
+        reached = done
+        show(int(100 * done), "%")
+        return not interrupted()
+
+    with interruptible() as interrupted:
+        with progress_bar(file.name, 100) as show:
+            policy = learn_from(transitions, description, start, chosen, progress)
+        write_policy(policy, out)
+    if reached < 1:
+        click.echo(f"Interrupted at {reached:.0%}, with what was learned so far kept.")
     click.echo(f"Wrote {out}. It has not been played: try `qloop eval`, or `qloop push --trial`.")

@@ -1,6 +1,7 @@
 """`qloop train`: from its options to the run that they ask for."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,39 +61,56 @@ def train(
 ) -> None:
     """Train a policy on ENV: a gymnasium id, GridWorld-v0, or your own as module:id.
 
-    On an ENV, Ctrl-C keeps the best policy so far.
+    Ctrl-C keeps the best policy so far.
     """
-    from ..training.plan import as_toml, plan_for
+    from ..training.plan import TablePlan, as_toml, plan_for, settings_of
     from ..training.records import RunFolder, read_config
+    from ..training.unused import Reasons, Settings, refuse_unused, unused_online
     from . import runs
 
-    chosen = _chosen(read_config(config) if config else {}, assignments)
-    chosen |= {name: value for name, value in budget.items() if value is not None}
     kind = _kind(out, algo)
-    if algo and kind == "table":
-        chosen["algo"] = algo
+    filed = read_config(config) if config else {}
+    typed = _typed(assignments, filed, {**budget, "algo": algo if kind == "table" else None})
     if log is not None and not (env or resume):
-        runs.offline(log, init, without, kind, chosen, None if show_config else out)
+        runs.offline(log, init, without, kind, filed, typed, None if show_config else out)
         return
     if env is None or log or init or without:
         raise click.UsageError(
             "Give either ENV, or --from LOG. Only ENV goes with --resume, "
             "and only --from with --init and --without."
         )
+    before: dict[str, Any] = {}
+    chosen = filed | typed
     if resume:
         folder = RunFolder(out)
         if not folder.settings.exists():
             raise Invalid(f"there is no run to resume in {folder.path}")
         before = read_config(folder.settings)
-        for name in chosen.keys() & _FIXED:
-            if chosen[name] != before.get(name):
-                raise Invalid("cannot be changed when resuming", name)
-        chosen = before | chosen
-    plan = plan_for(env, kind, chosen)
+    changed = {name for name in chosen if resume and chosen[name] != before.get(name)}
+    for name in sorted(changed.intersection(_FIXED) & before.keys()):
+        raise Invalid("cannot be changed when resuming", name)
+    plan = plan_for(env, kind, _over(before, chosen))
+
+    def resolve(some: Settings) -> tuple[Settings, Reasons]:
+        asked = _over(before, some) | {"env": plan.environment.options}
+        settings = settings_of(plan if some == chosen else plan_for(env, kind, asked))
+        return settings, unused_online(settings, isinstance(plan, TablePlan) and plan.binned)
+
+    refuse_unused(resolve, filed, typed)
     if show_config:
         click.echo(as_toml(plan), nl=False)
     else:
-        runs.online(plan, out, resume)
+        runs.online(plan, out, resume, changed)
+
+
+def _over(before: dict[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """An `epsilon` or `alpha` that is given alone stays constant, in a resumed run too."""
+    settings = before | dict(chosen)
+    if [name for name in chosen if name.startswith("epsilon")] == ["epsilon"]:
+        settings["epsilon_decay"] = "constant"
+    if "alpha" in chosen and "alpha_final" not in chosen:
+        settings.pop("alpha_final", None)
+    return settings
 
 
 def _kind(out: Path, algo: str | None) -> str:
@@ -104,8 +122,11 @@ def _kind(out: Path, algo: str | None) -> str:
     return kind
 
 
-def _chosen(settings: dict[str, Any], assignments: tuple[str, ...]) -> dict[str, Any]:
-    """Values are TOML, and anything else is text."""
+def _typed(
+    assignments: tuple[str, ...], filed: dict[str, Any], options: dict[str, Any]
+) -> dict[str, Any]:
+    """The settings on the command line. Values are TOML, and anything else is text."""
+    settings: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
@@ -115,7 +136,12 @@ def _chosen(settings: dict[str, Any], assignments: tuple[str, ...]) -> dict[str,
         except tomllib.TOMLDecodeError:
             value = {"True": True, "False": False}.get(text, text)
         if name.startswith("env."):
-            settings.setdefault("env", {})[name.removeprefix("env.")] = value
+            arguments = settings.get("env", filed.get("env", {}))
+            if isinstance(arguments, dict):  # anything else is refused with the other settings
+                settings["env"] = arguments | {name.removeprefix("env."): value}
         else:
             settings[name] = value
+    for name, value in options.items():
+        if value is not None and settings.setdefault(name, value) != value:
+            raise Invalid(f"has no effect, since --{name} is given too", f"--set {name}")
     return settings

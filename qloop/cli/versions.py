@@ -20,7 +20,7 @@ def push(file: Path, name: str | None, trial: bool, url: str) -> None:
     from ..models.files.packed import pack
     from ..remote import Remote
 
-    remote, content = Remote(url, name or file.stem), pack(read_policy(file))
+    remote, content = Remote(url, file.stem if name is None else name), pack(read_policy(file))
     reply = remote.call("POST", "/versions?trial=true" if trial else "/versions", content)
     state = "on trial" if remote.settled(reply)["serving"]["trial"] and trial else "being served"
     click.echo(f"Version {reply['version']} of {reply['name']} is {state}.")
@@ -73,6 +73,10 @@ def export(policy: str, out: Path, version: int | None, url: str) -> None:
     from ..remote import Remote
 
     query = urlencode({"format": out.suffix[1:] or out.name, "version": version or ""})
-    route = "/transitions" if out.suffix.lower() == ".ndjson" else f"/export?{query}"
+    route = f"/export?{query}"
+    if out.suffix.lower() == ".ndjson":
+        if version:
+            raise Invalid("has no effect on the log, which all versions share", "--version")
+        route = "/transitions"
     write_keeping(Remote(url, policy).fetch("GET", route), out)
     click.echo(f"Wrote {out}.")

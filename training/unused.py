@@ -1,0 +1,76 @@
+"""Refusing the settings that would have no effect on a run."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..models.errors import Invalid
+from ..models.hyperparameters import NetworkLearning
+
+Settings = Mapping[str, Any]
+# For each setting that has no effect: why not.
+Reasons = dict[str, str]
+
+
+def refuse_unused(
+    resolve: Callable[[Settings], tuple[Settings, Reasons]], filed: Settings, typed: Settings
+) -> None:
+    """`resolve` gives every setting of the run that some choices lead to, and the unused ones.
+
+    A file may list every setting, so it answers only for those that it changes in vain by itself.
+    """
+    unused = resolve({**filed, **typed})[1]
+    vain = typed.keys() & unused.keys()
+    if listed := filed.keys() & unused.keys():
+        values, unused_alone = resolve(filed)
+        usual = resolve({name: filed[name] for name in filed.keys() - listed})[0]
+        vain |= {name for name in listed & unused_alone.keys() if values[name] != usual[name]}
+    for name in sorted(vain):
+        raise Invalid(f"has no effect, since {unused[name]}", name)
+
+
+def unused_online(settings: Settings, binned: bool) -> Reasons:
+    unused, epsilon = _unused_anywhere(settings), settings["epsilon"]
+    if settings["epsilon_decay"] == "constant":
+        unused |= dict.fromkeys(["epsilon_floor", "epsilon_steps"], "epsilon_decay is constant")
+    elif (floor := settings["epsilon_floor"]) >= epsilon:
+        reason = f"epsilon cannot fall from {epsilon:g} to an epsilon_floor of {floor:g}"
+        unused |= dict.fromkeys(["epsilon_decay", "epsilon_steps"], reason)
+        if floor > epsilon:
+            unused["epsilon_floor"] = reason
+    if not epsilon:
+        unused["hold"] = "epsilon is 0, so no action is random"
+    if settings["evaluate_every"] > settings["steps"]:
+        unused["target"] = "the run ends before its first evaluation: lower evaluate_every"
+    if "alpha" in settings:
+        if not binned:
+            unused["bins"] = "this environment's states have no real numbers"
+        if not settings["replay"]:
+            unused["replay_updates"] = "replay is 0"
+        if settings["alpha_final"] > settings["alpha"]:
+            unused["alpha_final"] = f"alpha only falls, and starts at {settings['alpha']:g}"
+    return unused
+
+
+def unused_offline(settings: Settings, has_next_actions: bool) -> Reasons:
+    unused = _unused_anywhere(settings)
+    exploring = [name for name in settings if name.startswith("epsilon")]
+    unused |= dict.fromkeys(exploring, "nothing is played with --from, and the result is greedy")
+    unused["paused"] = "what is trained with --from is never paused"
+    whole = "--from learns from the whole log at once"
+    unused["warm_up"] = whole
+    if settings.get("replay", 0) > NetworkLearning().replay:  # a smaller one holds when served
+        unused["replay"] = whole
+    if settings.get("algo") == "sarsa" and not has_next_actions:
+        unused["algo"] = "SARSA needs a next_action, and the log has none"
+    return unused
+
+
+def _unused_anywhere(settings: Settings) -> Reasons:
+    unused = {}
+    if "alpha" in settings:
+        unused["publish"] = "a table's updates are always served"
+    if settings.get("loss") == "squared":
+        unused["huber_delta"] = "loss is squared"
+    if settings.get("hidden") == ():
+        unused["layer_norm"] = "there are no hidden layers"
+    return unused
