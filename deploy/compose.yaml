@@ -1,7 +1,6 @@
 # Three replicas on PostgreSQL behind nginx, at localhost:8080. See docs/deployment.md.
 
 x-replica: &replica
-  build: ..
   image: qloop
   read_only: true
   restart: unless-stopped
@@ -12,14 +11,23 @@ x-replica: &replica
     QLOOP_WORKERS: "1"
   volumes:
     - ../policies:/policies:ro
-  depends_on:
-    postgres:
-      condition: service_healthy
 
 services:
-  replica-1: *replica
-  replica-2: *replica
-  replica-3: *replica
+  # One builds, since several that write one tag at once can fail.
+  replica-1:
+    <<: *replica
+    build: ..
+    pull_policy: build
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  replica-2: &further-replica
+    <<: *replica
+    pull_policy: never
+    depends_on: [replica-1]
+
+  replica-3: *further-replica
 
   postgres:
     image: postgres:17
