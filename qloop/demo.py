@@ -1,5 +1,7 @@
 """The demo: a service, a table and a network trained for it, and a blank table that learns live."""
 
+import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -14,19 +16,74 @@ from .models.files import save_policy
 from .models.hyperparameters import TableLearning
 from .models.policy import TableDescription, table_policy
 from .remote import Remote
+from .service import supervisor
+from .service.listeners import listening
+from .service.processes import Child
+from .service.settings import Settings
 from .training.environments import Environment, Game
 from .training.spaces import actions_of, table_states
 
 QLOOP = [sys.executable, "-m", "qloop"]
 TRAINED = {"taxi.json": "Taxi-v4", "cartpole.pt": "CartPole-v1"}
 _GRID = Environment("GridWorld-v0")
-_START_SECONDS = 60
+_START_SECONDS, _STOP_SECONDS = 60, 15
 _STEPS_PER_SECOND = 40
 
 
+class Service:
+    """The demo's own service. Whatever waits on it raises `Invalid` once it has ended."""
+
+    def __init__(self, child: Child, port: int) -> None:
+        self._child, self.port, self.url = child, port, f"http://127.0.0.1:{port}"
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        while self._child.process.is_alive():
+            if condition():
+                return
+            time.sleep(0.1)
+        raise Invalid("the demo's service has ended")
+
+    def await_policy(self, name: str) -> None:
+        deadline, served = time.monotonic() + _START_SECONDS, threading.Event()
+
+        def ask() -> None:
+            while not served.wait(0.1):
+                with suppress(Invalid):
+                    Remote(self.url, name).call("GET")
+                    served.set()
+
+        # On a thread, since a request is left hanging if the service ends.
+        threading.Thread(target=ask, daemon=True).start()
+        self.wait_until(lambda: served.is_set() or time.monotonic() > deadline)
+        if not served.is_set():
+            raise Invalid(f"the demo's service did not come up with {name}")
+
+
 @contextmanager
-def serving(folder: Path, port: int) -> Iterator[str]:
-    """Gives the service's address, once the blank gridworld is served."""
+def serving(settings: Settings) -> Iterator[Service]:
+    """Gives the service once it serves the gridworld, on a free port if its own is taken."""
+    # The demo holds the port to its end, so no other service can answer there.
+    with listening(settings.host, settings.port, or_any=True) as listeners:
+        child = Child("service", "spawn", _serve, settings, listeners)
+        child.start()
+        try:
+            service = Service(child, listeners[0].getsockname()[1])
+            service.await_policy("gridworld")
+            yield service
+        finally:
+            child.stop(_STOP_SECONDS)
+
+
+def _serve(settings: Settings, listeners: list[socket.socket]) -> None:
+    # Ctrl-C reaches the server too, which the supervisor would otherwise start again.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        supervisor.serve(settings, listeners)
+    except Invalid as error:
+        sys.exit(f"Error: {error}")
+
+
+def write_blank_gridworld(policies: Path) -> None:
     env = _GRID.make()
     learning = TableLearning(alpha=0.5, gamma=0.9, epsilon_steps=3000, epsilon_floor=0.2)
     blank = TableDescription(
@@ -35,41 +92,28 @@ def serving(folder: Path, port: int) -> Iterator[str]:
         learning=learning,
         environment=_GRID.id,
     )
-    save_policy(table_policy(blank, {}), folder / "policies" / "gridworld.json")
-    options = [str(folder / "policies"), "--store", str(folder / "store"), "--port", str(port)]
-    with subprocess.Popen([*QLOOP, "serve", *options]) as service:
-        try:
-            url = f"http://127.0.0.1:{port}"
-            await_policy(url, "gridworld", lambda: service.poll() is None)
-            yield url
-        finally:
-            service.terminate()
+    save_policy(table_policy(blank, {}), policies / "gridworld.json")
 
 
-def await_policy(url: str, name: str, alive: Callable[[], bool] = lambda: True) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while alive() and time.monotonic() < deadline:
-        with suppress(Invalid):
-            Remote(url, name).call("GET")
-            return
-        time.sleep(0.1)
-    raise Invalid(f"the demo's service did not come up with {name}")
-
-
-def train_and_play(folder: Path, url: str, say: Callable[[str], None]) -> None:
+def train_and_play(policies: Path, service: Service, say: Callable[[str], None]) -> None:
     """With the commands that a user would type. The service picks each file up by itself."""
 
     def run(*arguments: str) -> None:
         say(f"\n$ qloop {' '.join(arguments)}")
-        if subprocess.run([*QLOOP, *arguments]).returncode:
+        with subprocess.Popen([*QLOOP, *arguments]) as command:
+            try:
+                service.wait_until(lambda: command.poll() is not None)
+            finally:
+                command.kill()
+        if command.returncode:
             raise Invalid(f"qloop {arguments[0]} failed")
 
     for name, env in TRAINED.items():
-        file = folder / "policies" / name
+        file = policies / name
         if not file.exists():
             run("train", env, "--out", str(file))
-        await_policy(url, file.stem)
-        run("play", file.stem, "--learn", "--episodes", "32", "--url", url)
+        service.await_policy(file.stem)
+        run("play", file.stem, "--learn", "--episodes", "32", "--url", service.url)
 
 
 @contextmanager

@@ -17,6 +17,11 @@ from .settings import Settings
 STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
+def ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
 class Child:
     """`target` must end on SIGTERM. Windows cannot send one, so the child raises it itself."""
 
@@ -46,8 +51,7 @@ class Child:
 
 def _run(told: Connection, target: Callable[..., None], args: tuple[Any, ...]) -> None:
     # A terminal signals every process, but the parent decides the order of stopping.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    ignore_stop_signals()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     set_up_logging(args[0])
     local_modules.trust(args[0].paths)

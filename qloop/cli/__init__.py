@@ -9,9 +9,21 @@ import click
 
 from ..models.errors import Invalid
 from . import convert, demo, evaluate, keys, listing, play, plot, serve, store, train, versions
+from .wildcards import expanded
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # click would expand every argument, be it an origin, a sender's name or a password.
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, args = super().resolve_command(ctx, args)
+        return name, command, expanded(command, args) if command and os.name == "nt" else args
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from .serve import serve_settings
+
 
 @click.command()
 @click.option(
@@ -12,7 +14,7 @@ import click
     type=click.IntRange(1, 65535),
     envvar="QLOOP_PORT",
     show_default=True,
-    help="The port to listen on.",
+    help="The port to listen on; if it is taken, a free one is used.",
 )
 @click.option(
     "--folder",
@@ -33,14 +35,22 @@ def demo(port: int, folder: Path, once: bool) -> None:
     from .. import demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), demo.serving(folder, port) as url, demo.wandering(url):
+    policies = folder / "policies"
+    demo.write_blank_gridworld(policies)
+    settings = serve_settings(f"--store={folder / 'store'}", f"--port={port}", "--", str(policies))
+    with (
+        suppress(KeyboardInterrupt),
+        demo.serving(settings) as service,
+        demo.wandering(url := service.url),
+    ):
+        if service.port != port:
+            click.echo(f"Port {port} is taken, so this demo uses {service.port}.")
         click.secho(
             f"Play against a blank policy, and watch a gridworld fill in: {url}/#/play", bold=True
         )
         if not once and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=(f"{url}/#/play",), daemon=True).start()
-        demo.train_and_play(folder, url, click.echo)
+        demo.train_and_play(policies, service, click.echo)
         if not once:
             click.secho(f"\nThe dashboard is at {url}/ (Ctrl-C stops).", bold=True)
-            while True:
-                threading.Event().wait(0.5)
+            service.wait_until(lambda: False)

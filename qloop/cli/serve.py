@@ -88,8 +88,11 @@ def serve(**options: Any) -> None:
     PATHS are policy files, or folders of them. A policy is named after its file.
     """
     from ..service import supervisor
+    from ..service.listeners import listening
 
-    supervisor.serve(_settings(options))
+    settings = _settings(options)
+    with listening(settings.host, settings.port) as listeners:
+        supervisor.serve(settings, listeners)
 
 
 @click.command()
@@ -105,6 +108,11 @@ def learn(**options: Any) -> None:
 
     signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
     run_learner(_settings(options), Watcher(()))
+
+
+def serve_settings(*arguments: str) -> Settings:
+    """What `qloop serve` would make of these arguments, and of the environment."""
+    return _settings(serve.make_context("serve", list(arguments)).params)
 
 
 def _settings(options: dict[str, Any]) -> Settings:

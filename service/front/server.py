@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +14,9 @@ from .requests import QUIET_SECONDS
 from .shortcut import Shortcut
 
 GRACE_SECONDS = 5
+# Neither of asyncio's loops will do on Windows. The proactor closes a listener when a client
+# resets, and cannot take one over from a server that died. The selector fails at 512 sockets.
+_LOOP = "winloop:new_event_loop" if sys.platform == "win32" else "auto"
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "http": Shortcut,
@@ -32,15 +36,15 @@ def has_gunicorn() -> bool:
     return bool(find_spec("fcntl") and find_spec("gunicorn"))
 
 
-def run_server(settings: Settings, listener: socket.socket) -> None:
+def run_server(settings: Settings, listeners: list[socket.socket]) -> None:
     """Serves until SIGTERM or SIGINT."""
     if has_gunicorn():
         # gunicorn reads this as it is imported, and fails if it is no number.
         os.environ.pop("WEB_CONCURRENCY", None)
         from .workers import run_workers
 
-        run_workers(settings, listener)
+        run_workers(settings, listeners)
     else:
         front = Front(settings)
         front.open()
-        uvicorn.Server(uvicorn.Config(front, **UVICORN_OPTIONS)).run([listener])
+        uvicorn.Server(uvicorn.Config(front, loop=_LOOP, **UVICORN_OPTIONS)).run(listeners)

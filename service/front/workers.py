@@ -56,14 +56,14 @@ class _Application(BaseApplication):  # type: ignore[misc]
         return Front(self._settings)
 
 
-def run_workers(settings: Settings, listener: socket.socket) -> None:
+def run_workers(settings: Settings, listeners: list[socket.socket]) -> None:
     # Each open stream is a file, and the usual soft limit is 1,024 or fewer.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         wanted = 2**16 if hard == resource.RLIM_INFINITY else hard
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     options = {
-        "bind": f"fd://{listener.detach()}",
+        "bind": [f"fd://{listener.detach()}" for listener in listeners],
         "workers": settings.workers,
         "worker_class": f"{__name__}.{FrontWorker.__name__}",
         "graceful_timeout": GRACE_SECONDS + 1,
