@@ -19,7 +19,7 @@ from .routes import (
 )
 from .serving.worker import Worker
 from .settings import Settings
-from .store.database import Unavailable
+from .store.errors import Unavailable
 from .store.log import Gone
 
 

@@ -13,7 +13,8 @@ from sqlalchemy import event
 
 from qloop.service.store import log, schema
 from qloop.service.store.copying import copy_store
-from qloop.service.store.database import Store, Unavailable
+from qloop.service.store.database import Store
+from qloop.service.store.errors import Unavailable
 
 from .conftest import needs
 from .services import until

@@ -20,7 +20,8 @@ def copy(source: str, target: str) -> None:
 
     from ..models.errors import Invalid
     from ..service.store.copying import copy_store
-    from ..service.store.database import Store, Unavailable
+    from ..service.store.database import Store
+    from ..service.store.errors import Unavailable
 
     with closing(Store(source, create=False)) as original, closing(Store(target)) as duplicate:
         try:

@@ -18,7 +18,7 @@ from ..app import create_app
 from ..operations.dispatch import OPERATIONS, answer
 from ..serving.worker import Worker
 from ..settings import Settings
-from ..store.database import Unavailable
+from ..store.errors import Unavailable
 from .connection import Connection, Disconnected
 from .ndjson import serve_stream
 from .requests import QUIET_SECONDS, SMALL_BYTES

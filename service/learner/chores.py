@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..store.database import Unavailable
+from ..store.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -15,13 +15,16 @@ def repeating(name: str, seconds: float, chore: Callable[[], object]) -> Iterato
     done = threading.Event()
 
     def repeat() -> None:
+        reported = None
         while not done.is_set():
             try:
                 chore()
+                reported = None
             except Exception as error:
-                logger.error(
-                    "%s failed: %s", name, error, exc_info=not isinstance(error, Unavailable)
-                )
+                if str(error) != reported:
+                    known = isinstance(error, Unavailable)
+                    logger.error("%s failed: %s", name, error, exc_info=not known)
+                reported = str(error)
             done.wait(seconds)
 
     thread = threading.Thread(target=repeat, name=name, daemon=True)

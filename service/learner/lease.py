@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from ..store import leases
-from ..store.database import Store, Unavailable
+from ..store.database import Store
+from ..store.errors import Unavailable
 from .chores import repeating
 
 

@@ -6,7 +6,8 @@ import threading
 import time
 
 from ..store import catalogue, published
-from ..store.database import Store, Unavailable
+from ..store.database import Store
+from ..store.errors import Unavailable
 from ..store.log import Gone
 from ..store.signals import APPENDED, AWAITED
 from .job import Job

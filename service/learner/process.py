@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging
 import os
 import signal
 import sys
@@ -9,12 +10,15 @@ import threading
 
 import psutil
 
+from ...models.errors import Invalid
 from ..settings import Settings
 from ..store.database import Store
 from .chores import repeating
 from .files import Watcher
 from .loop import Learner
 from .pruning import PRUNE_SECONDS, prune
+
+logger = logging.getLogger(__name__)
 
 
 def run_learner(settings: Settings, watcher: Watcher) -> None:
@@ -25,13 +29,28 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
     # A chore's thread holds up every worker's writes for as long as it waits for the interpreter.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(20_000)
+    if (store := _await_store(settings, stop)) is None:
+        return
     with (
-        contextlib.closing(Store(settings.store, scratch=settings.scratch)) as store,
+        contextlib.closing(store),
         repeating("pruning", PRUNE_SECONDS, lambda: prune(store, settings)),
         repeating("ending stalled writes", 0.5, store.end_stalled_writes),
         repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):
         Learner(store, stop).run()
+
+
+def _await_store(settings: Settings, stop: threading.Event) -> Store | None:
+    """A service's learner waits for the store that the service had. One run alone says why not."""
+    while not stop.is_set():
+        try:
+            return Store(settings.store, scratch=settings.scratch)
+        except Invalid as error:
+            if settings.scratch is None:
+                raise
+            logger.error("the learner is waiting for the store: %s", error)
+        stop.wait(1)
+    return None
 
 
 def _give_way() -> None:

@@ -17,7 +17,7 @@ from ..serving.counters import BUCKETS, STATUSES
 from ..serving.worker import Worker
 from ..store import catalogue, leases
 from ..store.catalogue import Record
-from ..store.database import Unavailable
+from ..store.errors import Unavailable
 
 _COUNTERS: dict[str, tuple[str, Callable[[Record], float]]] = {
     "transitions_stored": ("Transitions logged.", lambda one: one.stored),

@@ -9,6 +9,7 @@ import sqlalchemy
 from sqlalchemy import Connection, exc
 
 from ...models.errors import Invalid
+from .errors import Replaced, Unavailable
 from .postgres import Postgres
 from .schema import SCHEMA_VERSION
 from .signals import Signals
@@ -19,15 +20,18 @@ logger = logging.getLogger(__name__)
 LOCK_SECONDS = 4
 
 
-class Unavailable(Exception):
-    """The store could not be reached or written."""
-
-
 class Store:
     """A folder with an SQLite database, or a PostgreSQL database, made or migrated as needed."""
 
     def __init__(self, location: str, create: bool = True, scratch: Path | None = None) -> None:
-        """A PostgreSQL store has no folder, so a service's processes signal through `scratch`."""
+        """`scratch` is the folder that a service's processes share.
+
+        It holds those that start later to the store that the first one opened. A PostgreSQL store
+        has no folder of its own, so they also signal through it.
+        """
+        pinned = scratch and scratch / "store"
+        expected = pinned.read_text() if pinned and pinned.exists() else None
+        create = create and expected is None
         database = self._database = (
             Postgres(location, LOCK_SECONDS)
             if "://" in location
@@ -51,7 +55,14 @@ class Store:
                 raise Invalid(f"there is no store at {name}")
             if version != SCHEMA_VERSION:
                 self._migrate()
+            with self.reading() as connection:
+                identity = database.watch(connection)
+            if expected not in (None, identity):
+                raise Replaced("it was replaced")
+            if pinned and expected is None:
+                pinned.write_text(identity)
         except (OSError, Unavailable, exc.ProgrammingError) as error:
+            self.close()
             raise Invalid(
                 f"cannot open the store at {name}: {getattr(error, 'orig', error)}"
             ) from None
@@ -75,16 +86,21 @@ class Store:
                 logger.warning("ended %d stalled sessions that held locks", ended)
 
     def close(self) -> None:
-        self._database.engine.dispose()
+        self._database.close()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        database = self._database
         try:
-            if begin != self._database.begin_read:
-                self._database.before_write()
-            with self._database.engine.begin() as connection:
+            database.check_files()  # before a new connection makes empty ones
+            if begin != database.begin_read:
+                database.before_write()
+            with database.engine.begin() as connection:
                 connection.exec_driver_sql(begin)
+                database.check_tables(connection)
                 yield connection
+            if begin != database.begin_read:
+                database.check_files()
         except (exc.IntegrityError, exc.ProgrammingError):
             raise
         except exc.DBAPIError as error:

@@ -6,6 +6,7 @@ import sqlalchemy
 from sqlalchemy import Connection, event, exc
 
 from ...models.errors import Invalid
+from .errors import Replaced
 
 _DEFAULTS = {
     "client_encoding": "utf8",
@@ -29,6 +30,8 @@ _END_STALLED = r"""
         backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')
       )
 """
+# A restored dump has new tables. Reading one also keeps it from being dropped until the commit.
+_IDENTITY = "SELECT (pg_control_system()).system_identifier || ' ' || tableoid FROM alembic_version"
 
 
 class Postgres:
@@ -64,6 +67,25 @@ class Postgres:
         )
         lock = int.from_bytes(b"qloop")
         self.begin_alone = f"{self.begin_write}; SELECT pg_advisory_xact_lock({lock})"
+        self._identity: str | None = None
+
+    def watch(self, connection: Connection) -> str:
+        """Notes which database this is, for `check_tables`, and returns its identity."""
+        self._identity = str(connection.exec_driver_sql(_IDENTITY).scalar())
+        return self._identity
+
+    def check_files(self) -> None:
+        """The server looks after its own."""
+
+    def check_tables(self, connection: Connection) -> None:
+        try:
+            if self._identity and connection.exec_driver_sql(_IDENTITY).scalar() != self._identity:
+                raise Replaced("its tables were replaced")
+        except exc.ProgrammingError:
+            raise Replaced("its tables were dropped") from None
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     def before_write(self) -> None:
         """The server does its own housekeeping."""

@@ -1,5 +1,6 @@
 """The store as an SQLite database in a folder."""
 
+import random
 import sqlite3
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ import sqlalchemy
 from sqlalchemy import Connection, event
 
 from ...models.errors import Invalid
+from .sqlite_files import OpenFiles
 
 _OLDEST = (3, 35)  # for RETURNING
 _WAL_BYTES = 2**22
@@ -33,6 +35,28 @@ class Sqlite:
             url, connect_args={"timeout": lock_seconds}, max_overflow=-1
         )
         event.listen(self.engine, "connect", self._configure)
+        self._anchor: Connection | None = None
+        self._files: OpenFiles | None = None
+        self._stamp_due = False
+
+    def watch(self, _connection: Connection) -> str:
+        """Notes which database this is, for `check`, and returns its identity."""
+        self._anchor = self.engine.connect()
+        self._anchor.exec_driver_sql("PRAGMA user_version").close()
+        self._files, self._stamp_due = OpenFiles(self.file, self._wal), True
+        return self._files.identity
+
+    def check_files(self) -> None:
+        if self._files:
+            self._files.check()
+
+    def check_tables(self, _connection: Connection) -> None:
+        """They go with the files."""
+
+    def close(self) -> None:
+        if self._anchor:
+            self._anchor.close()
+        self.engine.dispose()
 
     def before_write(self) -> None:
         """Moves a long write-ahead log into the database, while nothing else can commit.
@@ -40,10 +64,21 @@ class Sqlite:
         SQLite's own checkpoints run beside other connections' commits, which before 3.51.3 can
         lose one: https://sqlite.org/wal.html#walresetbug
         """
-        if self._wal.exists() and self._wal.stat().st_size > _WAL_BYTES:
+        if self._stamp_due or (self._wal.exists() and self._wal.stat().st_size > _WAL_BYTES):
             with self.engine.connect() as holder, self.engine.connect() as other:
+                self._stamp(holder)
                 holder.exec_driver_sql(self.begin_write)
-                other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
+                _, pages, moved = other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+            self._stamp_due = self._stamp_due and moved < pages  # a reader was in the way
+
+    def _stamp(self, connection: Connection) -> None:
+        """Tells the file apart from every other store's, and from earlier copies of itself."""
+        run = connection.exec_driver_sql
+        run(self.begin_write)
+        run(f"PRAGMA user_version = {run('PRAGMA user_version').scalar_one() + 1}")
+        if not run("PRAGMA application_id").scalar_one():
+            run(f"PRAGMA application_id = {random.randrange(1, 2**31)}")
+        connection.commit()
 
     def end_stalled_writes(self, _connection: Connection) -> int:
         """No process can take SQLite's lock from another."""
@@ -63,6 +98,9 @@ class Sqlite:
         connection.isolation_level = None
         self._use_wal(connection)
         connection.execute("PRAGMA synchronous=FULL")
+        # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
+        connection.execute("PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA checkpoint_fullfsync=ON")
         connection.execute("PRAGMA wal_autocheckpoint=0")
         # A log that starts over is cut to this, so a longer one is due for a checkpoint.
         connection.execute(f"PRAGMA journal_size_limit={_WAL_BYTES}")
