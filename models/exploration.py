@@ -1,5 +1,6 @@
 """Choosing an action from its Q-values."""
 
+from bisect import bisect_left
 from itertools import compress
 from random import Random
 from typing import TypeVar
@@ -31,6 +32,12 @@ def remaining_schedule(learning: Settings, transitions: int) -> Settings:
         return learning
     steps = max(1, learning.epsilon_steps - transitions)
     return replace(learning, epsilon=epsilon_at(learning, transitions), epsilon_steps=steps)
+
+
+def place_on_schedule(learning: Learning, epsilon: float) -> int:
+    """After how many transitions the schedule is down to this ε, or as near as it gets."""
+    steps = range(learning.epsilon_steps)
+    return bisect_left(steps, True, key=lambda done: epsilon_at(learning, done) <= epsilon)
 
 
 def greedy(q_values: list[float], mask: Mask | None = None) -> int:

@@ -1,10 +1,13 @@
 """What a trained policy learns by once it is served."""
 
+import math
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from .guard import value_bound
 from .hyperparameters import NetworkLearning, TableLearning
+from .policy import TableDescription
 
 Settings = TypeVar("Settings", bound=TableLearning | NetworkLearning)
 
@@ -12,6 +15,16 @@ Settings = TypeVar("Settings", bound=TableLearning | NetworkLearning)
 LIVE_ALPHA = 0.003
 # How many times the largest reward of training a live one may be.
 JACKPOT = 1000
+
+
+def table_bound(description: TableDescription) -> float:
+    """How large a trained table's values may grow. A wider `reward_range` raises it in step."""
+    learning, training = description.learning, description.training or {}
+    usual = training.get("largest_reward", training.get("largest_value"))
+    if learning.reward_range is None or not isinstance(usual, float | int):
+        return math.inf
+    usual = max(usual, max(map(abs, learning.reward_range)) / JACKPOT)
+    return value_bound(usual, learning.gamma, abs(learning.initial_value))
 
 
 def live_settings(learning: Settings, largest_reward: float) -> Settings:

@@ -33,6 +33,13 @@ class Network:
         """Whether its inputs have been measured."""
         return bool(np.any(self.arrays.get("0.mean", 0)))
 
+    def same_as(self, other: object) -> bool:
+        return (
+            isinstance(other, Network)
+            and self.layers == other.layers
+            and all(np.array_equal(one, other.arrays[name]) for name, one in self.arrays.items())
+        )
+
     def with_arrays(self, arrays: Arrays) -> "Network":
         return Network(self.layers, arrays, self.states)
 

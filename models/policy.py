@@ -114,10 +114,16 @@ def with_learning(policy: Policy, learning: Learning) -> Policy:
     return with_description(policy, msgspec.structs.replace(policy.description, learning=learning))
 
 
-def with_paused(policy: Policy, paused: bool) -> Policy:
-    """For what replaces a policy's values, which must neither pause nor resume it."""
-    learning = msgspec.structs.replace(policy.description.learning, paused=paused)
-    return with_learning(policy, learning)
+def same_policy(one: Policy, other: Policy) -> bool:
+    """Whether they would answer and learn alike, whatever is noted of where they came from."""
+    notes: dict[str, Any] = {
+        "environment": None,
+        "environment_options": {},
+        "evaluation": None,
+        "training": None,
+    }
+    first, second = (msgspec.structs.replace(each.description, **notes) for each in (one, other))
+    return first == second and one.values.same_as(other.values)
 
 
 def as_saved(policy: Policy, explored: int) -> Policy:

@@ -1,6 +1,7 @@
 """A Q-table, and the textbook rule that updates it."""
 
 import gc
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
@@ -32,6 +33,9 @@ class Table:
         self.initial = initial
         self.key = row_key(states)
 
+    def same_as(self, other: object) -> bool:
+        return isinstance(other, Table) and self.rows == other.rows
+
     def keys(self, states: Sequence[State]) -> Sequence[str]:
         return states if self.key is None else list(map(self.key, states))
 
@@ -54,6 +58,8 @@ class TableLearner:
     def __init__(self, table: Table, learning: TableLearning) -> None:
         self.table = table
         self.learning = learning
+        # An update that would take a value further from zero than this is left out, and counted.
+        self.bound, self.left_out = math.inf, 0
         # The rows that were updated since the caller last emptied this.
         self.changed: Rows = {}
 
@@ -62,7 +68,7 @@ class TableLearner:
         rows, initial, key = self.table.rows, self.table.initial, self.table.key
         alpha, gamma = self.learning.alpha, self.learning.gamma
         on_policy, changed = self.learning.algo == "sarsa", self.changed
-        errors = 0.0
+        errors, high, low = 0.0, self.bound, -self.bound
         for step in transitions:
             target = step.reward
             if not step.terminated:
@@ -77,8 +83,13 @@ class TableLearner:
             row = rows.get(state)
             if row is None:
                 row = rows[state] = initial.copy()
-            error = target - row[step.action]
-            row[step.action] += alpha * error
+            old = row[step.action]
+            error = target - old
+            new = old + alpha * error
+            if (new > high or new < low) and abs(new) > abs(old):
+                self.left_out += 1
+            else:
+                row[step.action] = new
             changed[state] = row
             errors += abs(error)
         return errors / (len(transitions) or 1)

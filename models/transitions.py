@@ -34,7 +34,8 @@ class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 def transition_from(fields: dict[str, Any]) -> Transition:
     """From fields that have each been checked."""
-    if fields.pop("done", False):
+    # Games compute `done` as "terminated or truncated".
+    if fields.pop("done", False) and not fields.get("truncated"):
         fields["terminated"] = True
     step = Transition(**fields)
     if step.terminated:

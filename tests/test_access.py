@@ -1,4 +1,4 @@
-"""Keys, tokens, the rule for a service with no keys, CORS, rate limits, metrics and logs."""
+"""Keys, tokens, the rule for a service with no keys, CORS, metrics and logs."""
 
 import json
 import re
@@ -278,20 +278,6 @@ def test_other_pages_get_cors_headers_only_if_named(locked):
     for origin, allowed in (("https://game.example", True), ("https://other.example", False)):
         reply = holding(locked, None).request("GET", "/v1/policies", headers={"Origin": origin})
         assert (reply.status, "Access-Control-Allow-Origin" in reply.headers) == (401, allowed)
-
-
-def test_each_sender_has_its_own_rate_limit(serve):
-    service = serve("--rate-limit", 5, env={"QLOOP_ADMIN_KEY": ADMIN_KEY})
-    admin = holding(service, ADMIN_KEY)
-    name = admin.create().name
-    tokens = [admin.request("POST", "/v1/tokens", {"player": who}).json()["token"] for who in "ab"]
-    greedy, modest = (holding(service, token).policy(name) for token in tokens)
-    assert greedy.ok("/transitions", [STEP] * 500)["accepted"] == 500
-    step = greedy.post("/step", STEP)
-    assert (step.status, step.headers["Retry-After"], "action" in step.json()) == (429, "1", True)
-    assert greedy.post("/act", {"state": 0}).status == 429
-    assert greedy.post("/transitions", [{"is": "not even checked"}]).status == 429
-    assert modest.post("/step", STEP).status == 200
 
 
 def test_metrics_add_up_over_workers(serve):

@@ -4,9 +4,15 @@ import json
 import time
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from qloop.models.designs import Design
 from qloop.models.files.packed import pack
+from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.layouts import OneOf
+from qloop.models.policy import blank_network_policy
+from qloop.models.spaces import Actions, Numbers
 from qloop.service.learner.pruning import prune
 from qloop.service.settings import Settings
 from qloop.service.store import catalogue, entries, log, schema, versions
@@ -41,6 +47,16 @@ def test_input_past_a_limit_is_refused_with_the_limit(api, route, message, says)
 def test_a_network_past_the_limit_is_not_created(api):
     blank = {"kind": "dqn", "actions": 2, "state_size": 10**6, "hidden": [10**6]}
     assert "25,000,000 weights" in api.policy("huge").request("PUT", "", blank).json()["detail"]
+
+
+def test_states_that_unpack_to_gigabytes_are_refused(front):
+    states = Numbers((100_000,), layout=OneOf(100_000))
+    design, random = Design(hidden=(2,)), np.random.default_rng(0)
+    wide = blank_network_policy(states, Actions(2), NetworkLearning(), random, design)
+    policy = front.policy("one-hot")
+    policy.ok("/versions", body=pack(wide))
+    assert "up to 671 items" in policy.post("/q", {"states": [0] * 10**5}).json()["detail"]
+    assert "up to 335 items" in policy.post("/transitions", [STEP] * 10**5).json()["detail"]
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(api):
@@ -80,6 +96,8 @@ def test_a_table_of_long_states_is_full_sooner(serve, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(smaller)
     service = serve(env={"PYTHONPATH": str(tmp_path)})
     policy = service.create()
+    at_once = [[letter * 1000, 0, 1, 0] for letter in "vwxyz"]
+    assert policy.post("/transitions", at_once).status == 422
     statuses = [policy.post("/transitions", [letter * 1000, 0, 1, 0]).status for letter in "abcde"]
     assert statuses == [200] * 4 + [422]
     too_large = json.dumps({letter * 1000: [0, 1] for letter in "abcde"}).encode()

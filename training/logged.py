@@ -89,8 +89,6 @@ def transitions_in(log: Log, description: Description) -> list[Transition]:
     for place, line in log.lines:
         try:
             fields = read(line)
-            if fields.get("truncated") and fields.get("next_state") is not None:
-                fields.pop("done", None)  # which gymnasium's users log as "terminated or truncated"
             fields["episode"] = scoped(fields.pop("sender", ""), fields.get("episode"))
             transitions.append(transition_from(fields))
         except Invalid as error:

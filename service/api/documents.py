@@ -68,6 +68,7 @@ class PolicySchema(Schema):
     state_size = fields.Integer(allow_none=True)
     states = fields.Dict(**_about("What a state looks like."))
     learning = fields.Dict(**_about("The settings that it learns by."))
+    overrides = fields.List(fields.String(), **_about("The settings that no version will change."))
     environment = fields.String(allow_none=True)
     environment_options = fields.Dict()
     evaluation = fields.Dict(**_about("Its returns when it was trained.", allow_none=True))

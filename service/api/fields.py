@@ -52,14 +52,14 @@ def always(check: Check) -> Callable[[Description], Check]:
     return lambda _description: check
 
 
-def each(check: Check) -> Check:
+def each(check: Check, most: int = limits.BATCH) -> Check:
     """A check for a list of what `check` takes."""
 
     def check_all(values: Any) -> list[Any]:
         if type(values) is not list:
             raise Invalid(f"expected a list, got {shown(values)}")
-        if len(values) > limits.BATCH:
-            raise Invalid(f"a batch may have up to {limits.BATCH:,} items, got {len(values):,}")
+        if len(values) > most:
+            raise Invalid(f"a batch may have up to {most:,} items, got {len(values):,}")
         checked: list[Any] = []
         try:
             checked.extend(map(check, values))
@@ -68,6 +68,12 @@ def each(check: Check) -> Check:
         return checked
 
     return check_all
+
+
+def batch_limit(description: Description, states_each: int) -> int:
+    """How many items of that many states one message may have."""
+    size = states_each * getattr(description.states, "bytes_each", 1)
+    return min(limits.BATCH, limits.INPUT_BYTES // size)
 
 
 def share(value: Any) -> float:

@@ -11,5 +11,9 @@ QUERY_VALUES = 2_000_000
 # Transitions that a worker has queued for the store.
 QUEUED = 200_000
 BATCH = 100_000
+# What one message's states may take once they are a network's inputs, which are often one-hot.
+INPUT_BYTES = 2**28
+# A query counts as one more request, against a rate limit, for each so many states.
+STATES_PER_REQUEST = 64
 ID_CHARACTERS = 200
 POLICIES = 1_000

@@ -3,10 +3,11 @@
 from typing import Any
 
 from ...models.errors import Invalid, shown
-from ...models.policy import Description, NetworkDescription, TableDescription
+from ...models.policy import NetworkDescription, Policy, TableDescription
+from ...models.state_shapes import shape_check
 from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
-from .fields import each, reader
+from .fields import batch_limit, each, reader
 from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchema, TransitionSchema
 
 Fields = dict[str, Any]
@@ -16,7 +17,8 @@ _ONLY_IN_TRANSITIONS = ("action", "reward", "next_state")
 
 
 class Messages:
-    def __init__(self, description: Description) -> None:
+    def __init__(self, policy: Policy) -> None:
+        description, self._check_shape = policy.description, shape_check(policy)
         self.sarsa = (
             isinstance(description, TableDescription) and description.learning.algo == "sarsa"
         )
@@ -30,7 +32,7 @@ class Messages:
         self._step = reader(StepSchema, description)
         self._transition = reader(TransitionSchema, description)
         self._batch = reader(BatchSchema, description)
-        self._transitions = each(self.transition)
+        self._transitions = each(self.transition, batch_limit(description, 2))
 
     def q(self, message: Any) -> Fields:
         return self._query(self._q(message))
@@ -46,14 +48,14 @@ class Messages:
         query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
         }
-        step = transition_from(fields)
+        step = self._checked(fields)
         query |= {"state": step.next_state, "mask": step.next_mask, "episode": step.episode}
         return query, step
 
     def transition(self, message: Any) -> Identified:
         fields = self._transition(message if type(message) is dict else _spelt_out(message))
         message_id = fields.pop("id", None)
-        step = transition_from(fields)
+        step = self._checked(fields)
         if self.sarsa and step.next_action is None and not (step.terminated or step.truncated):
             raise Invalid("a SARSA policy needs the action played in next_state", "next_action")
         return step, message_id
@@ -66,10 +68,17 @@ class Messages:
                 return self._transitions(batch["transitions"]), batch.get("id")
             except Invalid as error:
                 raise error.within("transitions") from None
-        # A short form's second item is its action, which is never a list or an object.
-        if type(message) is list and (len(message) < 2 or type(message[1]) in (list, dict)):
+        if _is_list(message):
             return self._transitions(message), None
         return [self.transition(message)], None
+
+    def _checked(self, fields: Fields) -> Transition:
+        step = transition_from(fields)
+        if self._check_shape:
+            self._check_shape(step.state, "state")
+            if not step.terminated:  # or else it is never looked up, and may be a placeholder
+                self._check_shape(step.next_state, "next_state")
+        return step
 
     def _query(self, fields: Fields) -> Fields:
         """For many states, it gains their `count`."""
@@ -78,6 +87,8 @@ class Messages:
                 raise Invalid("give state or states, not both", "states")
             if "masks" in fields:
                 raise Invalid("one state takes mask, not masks", "masks")
+            if self._check_shape:
+                self._check_shape(fields["state"], "state")
             return fields
         if "states" not in fields:
             raise Invalid("this field is required", "state")
@@ -90,7 +101,22 @@ class Messages:
             raise Invalid("many states take masks, one for each, not mask", "mask")
         if "masks" in fields and len(fields["masks"]) != count:
             raise Invalid(f"expected one for each of {count} states", "masks")
+        if self._check_shape:
+            for state in fields["states"]:
+                self._check_shape(state, "states")
         return fields
+
+
+def transition_count(message: Any) -> int:
+    """How many a message to `/transitions` holds, without checking them."""
+    if type(message) is dict:
+        message = message.get("transitions")
+    return (len(message) or 1) if _is_list(message) else 1
+
+
+def _is_list(message: Any) -> bool:
+    """Of transitions. A short form's second item is its action, never a list or an object."""
+    return type(message) is list and (len(message) < 2 or type(message[1]) in (list, dict))
 
 
 def _spelt_out(message: Any) -> Any:

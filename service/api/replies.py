@@ -1,6 +1,7 @@
 """Replies, and errors as RFC 9457 problem documents."""
 
 import logging
+import math
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
@@ -60,7 +61,8 @@ def problem_reply(error: Exception) -> Reply:
         error = Problem(500, "qloop failed on this request; its log has the cause")
     title = HTTPStatus(error.status).phrase
     body = {"type": "about:blank", "title": title, "status": error.status, "detail": str(error)}
-    headers = [("Retry-After", "1")] if error.status in (429, 503) else []
+    wait = math.ceil(error.extra.get("retry_after", 1))
+    headers = [("Retry-After", str(wait))] if error.status in (429, 503) else []
     if error.status == 401:
         headers.append(("WWW-Authenticate", "Bearer"))
     return Reply(body | error.extra, error.status, headers)

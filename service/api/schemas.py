@@ -9,8 +9,7 @@ from ...models.fields import Check
 from ...models.policy import Description, NetworkDescription
 from ...models.spaces import Mask, Numbers
 from ...models.transitions import flag, number
-from . import limits
-from .fields import Checked, always, count, each, label, share
+from .fields import Checked, always, batch_limit, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
 _MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}
@@ -27,12 +26,13 @@ def _state(description: Description) -> Check:
 
 def _states(description: Description) -> Check:
     """A table's come as a list, and a network's end to end in one block of bytes."""
-    space, one_by_one = description.states, each(description.states.read)
+    space, most = description.states, batch_limit(description, 1)
+    one_by_one = each(space.read, most)
     if not isinstance(description, NetworkDescription) or not isinstance(space, Numbers):
         return one_by_one
 
     def read(states: Any) -> bytes:
-        at_once = type(states) is list and len(states) <= limits.BATCH and space.read_all(states)
+        at_once = type(states) is list and len(states) <= most and space.read_all(states)
         return at_once or b"".join(one_by_one(states))
 
     return read
@@ -126,7 +126,7 @@ class TransitionSchema(Schema):
         _next_state, _STATE, "Where it led. Optional only if terminated.", unset=(None, [])
     )
     terminated = Checked(always(flag), _FLAG, "The game ended.")
-    done = Checked(always(flag), _FLAG, "The same as `terminated`.")
+    done = Checked(always(flag), _FLAG, "As `terminated`, unless `truncated` is true.")
     truncated = Checked(always(flag), _FLAG, "The episode was cut short, as by a time limit.")
     next_mask = Checked(
         lambda policy: policy.actions.read_mask, _MASK, "Which actions are legal in `next_state`."

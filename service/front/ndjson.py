@@ -6,7 +6,7 @@ from collections.abc import Callable
 import orjson
 
 from ..api.replies import NDJSON, Problem, Reply
-from ..operations.stream import Stream, open_stream, summary
+from ..operations.stream import STOPPING, Stream, open_stream, summary
 from ..serving.worker import Worker
 from .connection import Connection
 from .turns import Turns
@@ -59,7 +59,7 @@ async def _consume(
             await asyncio.wait([read, closed], return_when=asyncio.FIRST_COMPLETED)
             if closed.done():
                 read.cancel()
-                raise Problem(503, "the service is stopping: send the lines after `line` again")
+                raise Problem(503, STOPPING)
             chunk, more = read.result()
             for start in range(0, len(chunk), _SLICE_BYTES):
                 if await turns.future(stream.feed(chunk[start : start + _SLICE_BYTES])):

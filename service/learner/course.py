@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from ...models.exploration import epsilon_at
+from ...models.exploration import epsilon_at, place_on_schedule
 from ...models.files.packed import pack
 from ...models.guard import first_standing
+from ...models.overrides import SCHEDULE, differences, with_overrides
 from ...models.policy import (
     Policy,
     TableDescription,
     as_saved,
     baseline_of,
     with_learning,
-    with_paused,
 )
 from ...models.returns import Returns
 from ...models.transitions import Transition
@@ -95,7 +95,10 @@ class Course:
         if same_settings:
             policy = with_learning(policy, learning)
         else:
-            policy, progress.exploring_from = with_paused(policy, learning.paused), progress.applied
+            policy = with_overrides(policy, progress.overrides | {"paused": learning.paused})
+            ceiling = self.epsilon() if progress.overrides.keys() & SCHEDULE else 1
+            explored = place_on_schedule(policy.description.learning, ceiling)
+            progress.exploring_from = progress.applied - explored
         if progress.standing is not None:
             baseline = earned or baseline_of(policy.description)
             progress.standing = first_standing(version, origin, baseline, why, progress.applied)
@@ -111,11 +114,20 @@ class Course:
         if trial and trial.patient:  # an upload's, whose verdict someone is waiting for
             self.note("dropped", f"the trial of version {trial.version} was cut short")
 
-    def replace_with(self, version: int, why: str, earned: Returns | None = None) -> None:
+    def replace_with(
+        self, version: int, kind: str, why: str, earned: Returns | None = None
+    ) -> None:
         """As `start_from`, for a version that does not follow from the log before it."""
+        old, overrides = self.live.policy.description.learning, self.progress.overrides
         self.start_from(version, why, earned)
-        paused = self.live.policy.description.learning.paused
-        self.progress.replaced = Start(version, self.revision, paused)
+        new = self.live.policy.description.learning
+        self.progress.replaced = Start(version, self.revision, new.paused, overrides)
+        brought = [
+            f"; {name} is now {value}"
+            for name, value in differences(old, new).items()
+            if name not in SCHEDULE
+        ]
+        self.note(kind, f"version {version} is served: {why}{''.join(brought)}")
 
     def live_from(self, policy: Policy, replaces: bool) -> "LiveTable | LiveNetwork":
         if isinstance(policy.description, TableDescription):

@@ -10,16 +10,18 @@ from pathlib import Path
 from ...models import files
 from ...models.errors import Invalid
 from ...models.files.packed import pack
-from ...models.policy import read_note, same_spaces, spaces_text, with_paused
+from ...models.overrides import with_overrides
+from ...models.policy import Policy, read_note, same_policy, same_spaces, spaces_text
 from ..api.names import check_name
 from ..store import catalogue, log, versions
-from ..store.database import Store, Unavailable
+from ..store.database import Store
+from ..store.errors import Unavailable
 from ..store.signals import AWAITED
 
 logger = logging.getLogger(__name__)
 
 
-Stamps = dict[Path, tuple[int, int, int]]
+Stamps = dict[Path, tuple[int, ...]]
 
 
 class _OtherSpaces(Invalid):
@@ -33,7 +35,8 @@ def _stamps(paths: Iterable[Path]) -> dict[str, Stamps]:
         for file in sorted(filter(_is_policy_file, path.iterdir())) if path.is_dir() else [path]:
             with suppress(FileNotFoundError):
                 status = file.stat()
-                stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+                # A copy can keep the old size and mtime, but not the ctime.
+                stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
                 if stamp not in found[file.stem].values():  # one file, named twice
                     found[file.stem][file] = stamp
     return found
@@ -91,27 +94,40 @@ def _is_free(store: Store, name: str) -> bool:
 
 
 def _import_file(store: Store, name: str, file: Path) -> str:
+    """Serves what the file holds, unless that is what it held when it was last loaded."""
     content = file.read_bytes()
     digest = hashlib.sha256(content).hexdigest()
     with store.reading() as connection:
         record = catalogue.find(connection, name)
-        if record is not None and versions.has_file(connection, record.id, digest):
+        last = record and versions.last_file(connection, record.id)
+        if record and last and last[1] == digest:
             return f"already loaded; {name} goes on from revision {record.revision}"
+        before = record and last and versions.load(connection, record.id, last[0])
     policy = files.decode_local(content, file.suffix)
+    if record and before and last and _is_unchanged(record, before, policy):
+        with store.writing() as connection:
+            versions.set_digest(connection, record.id, last[0], digest)
+        return f"the same policy as before; {name} goes on from revision {record.revision}"
     with store.writing(alone=True) as connection:
         record = catalogue.find(connection, name)
         if record is None:
             catalogue.create(connection, name, policy, "loaded", digest)
             understood = read_note(policy.description) or spaces_text(policy.description)
             return f"loaded as {name}, {understood}"
-        if versions.has_file(connection, record.id, digest):
+        if (last := versions.last_file(connection, record.id)) and last[1] == digest:
             return f"loaded as {name} by another replica"
         if not same_spaces(record.description, policy.description):
             raise _OtherSpaces(
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "
                 f"{spaces_text(record.description)}: rename the file, or delete that policy"
             )
-        data = pack(with_paused(policy, record.description.learning.paused))
+        data = pack(with_overrides(policy, record.kept()))
         version, _ = log.add_version(connection, record.id, data, "loaded", False, digest)
     store.signals.send(AWAITED)
     return f"loaded as version {version} of {name}"
+
+
+def _is_unchanged(record: catalogue.Record, before: Policy, now: Policy) -> bool:
+    return same_spaces(before.description, now.description) and same_policy(
+        with_overrides(before, record.kept()), with_overrides(now, record.kept())
+    )

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...models.episodes import Episodes
-from ...models.hyperparameters import changed
+from ...models.exploration import place_on_schedule
+from ...models.overrides import SCHEDULE, differences, overrides_from, patched
 from ...models.policy import is_frozen, with_learning
 from ...models.returns import Returns
 from ..store import log
@@ -25,6 +26,10 @@ _VERSIONS_WITH_RETURNS = 100
 # How far back the log is read for episodes that are under way.
 _UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
 _FROZEN = "the module is frozen, so it cannot learn"
+_PAST_THE_BOUND = (
+    "values have grown as far as the rewards of training can explain, and may grow no further. If "
+    "the new rewards are real, widen reward_range; if not, look at the senders, and rebuild"
+)
 
 
 class Job:
@@ -97,15 +102,21 @@ class Job:
             course.start_from(course.version, "the candidate diverged", same_settings=True)
             course.note("diverged", f"{error}, so learning went back to version {course.version}")
             return
-        progress.applied += len(transitions)
+        left_out = course.live.left_out() if isinstance(course.live, LiveTable) else 0
+        if left_out:
+            if not any(event.detail == _PAST_THE_BOUND for event in progress.events[-1:]):
+                course.note("diverged", _PAST_THE_BOUND)
+            self._skip(before, "updates past the bound on values are left out", left_out)
+        progress.applied += len(transitions) - left_out
         self._watch.saw(transitions, returns)
         self._judge.decide(episodes)
         if time.time() - progress.saved_time > SAVE_SECONDS:
             course.save_served("periodic")
 
-    def _skip(self, after: int, reason: str) -> None:
+    def _skip(self, after: int, reason: str, count: int | None = None) -> None:
+        """All since that revision, or only so many of them."""
         progress, revision = self.course.progress, self.course.revision
-        progress.skipped[reason] = progress.skipped.get(reason, 0) + revision - after
+        progress.skipped[reason] = progress.skipped.get(reason, 0) + (count or revision - after)
         last = progress.last_skip
         first = last[0] if last and last[1:] == (after, reason) else after
         progress.last_skip = (first, revision, reason)
@@ -126,8 +137,7 @@ class Job:
         match command:
             case Serve(version, why):
                 course.keep_what_was_learned()
-                course.replace_with(version, why)
-                course.note("served", f"version {version} is served: {why}")
+                course.replace_with(version, "served", why)
             case Try(version):
                 self._judge.begin_trial(version)
                 self.outdated = True  # a table's judge has not been following its episodes
@@ -136,21 +146,27 @@ class Job:
             case Configure(changes):
                 self._configure(changes)
 
-    def _configure(self, changes: dict[str, object]) -> None:
+    def _configure(self, asked: dict[str, object]) -> None:
         course, progress = self.course, self.course.progress
-        old = course.live.policy.description.learning
-        policy = with_learning(course.live.policy, new := changed(old, changes))
-        if any(name.startswith("epsilon") for name in changes):
+        old, epsilon = course.live.policy.description.learning, course.epsilon()
+        new = patched(old, asked, progress.explored)
+        if not (changes := differences(old, new)):
+            return
+        progress.overrides = progress.overrides | overrides_from(old, new)
+        course.live.configure(with_learning(course.live.policy, new))
+        if "epsilon" in changes or old.epsilon_decay == "constant":
             progress.exploring_from = progress.applied
-            if progress.standing is not None:
-                # Returns under another ε cannot be compared with the old ones.
-                standing = progress.standing
-                standing.baseline, standing.recent, standing.began = Returns(), [], time.time()
+        elif changes.keys() & SCHEDULE:  # only a new epsilon asks for more random play
+            explored = max(progress.explored, place_on_schedule(new, epsilon))
+            progress.exploring_from = progress.applied - explored
+        if (standing := progress.standing) and course.epsilon() != epsilon:
+            # Returns under another ε cannot be compared with the old ones.
+            standing.baseline, standing.recent, standing.began = Returns(), [], time.time()
         if old.paused and not new.paused:
             progress.started_at = course.revision  # what was skipped stays out of replay
-        course.live.configure(policy)
         if new.paused and progress.trial and not progress.trial.patient:
             progress.trial = None
-        # Made anew after a pause, it would have no replay.
-        self.outdated = not isinstance(course.live, LiveTable) and changes.keys() != {"paused"}
+        # Only its own settings are worth the episodes and the replay that a new learner may lose.
+        own = changes.keys() - {"paused", "reward_range", *SCHEDULE}
+        self.outdated = bool(own) and not isinstance(course.live, LiveTable)
         course.note("configured", ", ".join(f"{name} = {value}" for name, value in changes.items()))

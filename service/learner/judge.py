@@ -151,8 +151,7 @@ class Judge:
             self._protect(trial.version, course.load(trial.version), trial.challenger, why)
         else:
             course.save_served("learned")
-            course.replace_with(trial.version, why, trial.challenger)
-            course.note("promoted", f"version {trial.version} is served: {why}")
+            course.replace_with(trial.version, "promoted", why, trial.challenger)
 
 
 def _score(trial: Trial, episode: Episode, exploring: float) -> Verdict | None:

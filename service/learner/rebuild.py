@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from ...models.errors import unknown_name
 from ...models.guard import first_standing
 from ...models.hyperparameters import changed
-from ...models.policy import Policy, is_frozen, with_learning, with_paused
+from ...models.overrides import with_overrides
+from ...models.policy import Policy, is_frozen, with_learning
 from ...models.returns import Returns
 from ...models.transitions import Transition
 from ..store import log, versions
@@ -39,9 +40,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     senders: Counter[str] = Counter()
     try:
         start = course.progress.rebuild_start(command, about.revision)
-        policy = course.load(about.version)
-        if start.paused is not None:
-            policy = with_paused(policy, start.paused)
+        policy = with_overrides(course.load(about.version), start.kept())
         live = _live(course, policy, guarded)
         for entries, pruned in pages(course.store, course.policy, start.revision, position - 1):
             if pruned:
@@ -63,7 +62,8 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     course.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
     _serve(course, live, replace(live.policy, probes=policy.probes if guarded else b""), why)
-    course.progress.started_at = _last_pause(course, start.revision, position)
+    began_paused = policy.description.learning.paused
+    course.progress.started_at = _last_pause(course, began_paused, start.revision, position)
     replaced = course.progress.replaced
     if replaced and replaced.revision > start.revision:  # it was ignored, so it no longer holds
         course.progress.replaced = start
@@ -71,12 +71,15 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     course.note("rebuilt", f"version {course.version} is served: {why}{rest}")
 
 
-def _last_pause(course: Course, after: int, until: int) -> int:
+def _last_pause(course: Course, paused: bool, after: int, until: int) -> int:
     """Where learning was last paused or resumed: from there on, the log belongs in replay."""
     with course.store.reading() as connection:
         commands = log.commands(connection, course.policy, after)
-    pauses = [at for at, one in commands if isinstance(one, Configure) and "paused" in one.changes]
-    return max((at for at in pauses if at < until), default=after)
+    for at, command in commands:
+        changes = command.changes if isinstance(command, Configure) else {}
+        if at < until and changes.get("paused", paused) != paused:
+            after, paused = at, not paused
+    return after
 
 
 def _is_guarded(course: Course) -> bool:

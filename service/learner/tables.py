@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ...models.files.packed import pack
+from ...models.live import table_bound
 from ...models.policy import Policy, TableDescription
 from ...models.table import Table, TableLearner
 from ...models.transitions import Transition
@@ -18,8 +19,8 @@ class LiveTable:
     def __init__(self, policy: Policy, replaces: bool) -> None:
         """`replaces`: these values do not follow from the ones last published."""
         assert isinstance(policy.values, Table) and isinstance(policy.description, TableDescription)
-        self.policy = policy
         self._learner = TableLearner(policy.values, policy.description.learning)
+        self.configure(policy)
         self._replaces = replaces
         self._bytes_since_snapshot = 0
 
@@ -28,9 +29,15 @@ class LiveTable:
         assert isinstance(policy.values, Table) and isinstance(policy.description, TableDescription)
         self.policy = policy
         self._learner.table, self._learner.learning = policy.values, policy.description.learning
+        self._learner.bound = table_bound(policy.description)
 
     def learn(self, transitions: Sequence[Transition], _seconds: float) -> float:
         return self._learner.learn(transitions)
+
+    def left_out(self) -> int:
+        """How many updates would have passed the bound, since this was last asked."""
+        count, self._learner.left_out = self._learner.left_out, 0
+        return count
 
     def publish(self) -> Values:
         changed, self._learner.changed = self._learner.changed, {}

@@ -36,7 +36,7 @@ class Watch:
         """Call after learning from them."""
         course, activity = self._course, self._course.progress.activity
         sample, values = transitions[-_SAMPLE:], course.live.policy.values
-        weight = min(1.0, len(transitions) / min(_MEMORY, course.progress.applied))
+        weight = min(1.0, len(transitions) / min(_MEMORY, course.progress.applied or 1))
         shares = Counter(
             {action: (1 - weight) * share for action, share in activity.action_shares.items()}
         )

@@ -12,6 +12,7 @@ from ...models.layers import Array
 from ...models.network import Network
 from ...models.table import Table
 from ...models.targets import best_legal
+from ..api import limits
 from ..api.calls import Call
 from ..api.messages import Fields
 from ..api.replies import Problem, Reply
@@ -23,9 +24,15 @@ _OVERFLOW = "its numbers are too large for this network, which gives no finite v
 
 
 def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
-    worker.gate.spend(call.grant, 1)
+    charge_query(worker, call, message)
     query = served.messages.act(message)
     return choice(worker, served, call, query, query.get("epsilon", 0.0))
+
+
+def charge_query(worker: Worker, call: Call, message: Any) -> None:
+    states = message.get("states") if type(message) is dict else None
+    many = len(states) // limits.STATES_PER_REQUEST if type(states) is list else 0
+    worker.rate_limit.spend(call.grant, (1 + many,))
 
 
 def choice(
@@ -81,7 +88,7 @@ def _choices(
 
 
 def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
-    worker.gate.spend(call.grant, 1)
+    charge_query(worker, call, message)
     query = served.messages.q(message)
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])

@@ -5,19 +5,23 @@ from itertools import groupby
 from typing import Any
 
 from ...models.errors import Invalid, shown
+from ...models.transitions import Transition
 from ..api.calls import Call
-from ..api.messages import Identified
+from ..api.messages import Identified, transition_count
 from ..api.replies import Problem, Reply, no_policy
 from ..serving.policies import WAIT_SECONDS, Served
+from ..serving.rate_limit import Cost
 from ..serving.waiting import Wait, Waits, refused
 from ..serving.worker import Worker
 from ..store import entries
-from ..store.database import LOCK_SECONDS, Unavailable
+from ..store.database import LOCK_SECONDS
+from ..store.errors import Unavailable
 from ..store.log import Behind, Gone, Submission
 
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
-    worker.gate.spend(call.grant, 0)  # one who is over the rate is not worth checking
+    # What is over the rate is not worth reading.
+    worker.rate_limit.check(call.grant, (transition_count(message),))
     identified, batch_id = served.messages.transitions(message)
     submission = Submission(as_messages(call.sender, identified, batch_id or call.idempotency_key))
     revision = yield from stored(
@@ -44,14 +48,23 @@ def as_messages(
 
 def submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
     """Queues it for the log, if the sender's rate and the table's size allow. Never raises."""
-    size = submission.size()
+    steps, room = submission.transitions(), served.room
     try:
-        worker.gate.spend(call.grant, size or 1)
-        if served.room and served.room.may_fill(size):
-            served.room.admit(submission.transitions())
+        worker.rate_limit.spend(call.grant, cost_of(served, call, steps))
+        if room and steps and room.may_fill(len(steps), max([len(one.state) for one in steps])):
+            room.admit(steps)
     except (Problem, Invalid) as refusal:
         return refused(refusal)
     return worker.appender.submit(served.record.id, submission)
+
+
+def cost_of(served: Served, call: Call, steps: list[Transition]) -> Cost:
+    """Only a player's bytes are counted."""
+    if call.grant.expires is None:
+        return Cost(len(steps) or 1)
+    logged = sum([len(one.state) + len(one.next_state or "") for one in steps])
+    new = served.room.new_states(steps) if served.room else ()
+    return Cost(len(steps) or 1, logged, sum(map(len, new)))
 
 
 def stored(

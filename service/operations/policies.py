@@ -103,6 +103,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         "state_size": states.size if isinstance(states, Numbers) else None,
         "states": msgspec.to_builtins(states),
         "learning": msgspec.to_builtins(description.learning),
+        "overrides": sorted(progress.overrides),
         "environment": description.environment,
         "environment_options": description.environment_options,
         "evaluation": msgspec.to_builtins(description.evaluation),

@@ -10,7 +10,7 @@ from ..serving.waiting import Waits
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
-from .act import choice
+from .act import charge_query, choice
 from .ingest import applied, stored, submit
 
 # A game is waiting for its action, so a step gives up on the store early.
@@ -23,7 +23,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     epsilon = query["epsilon"] if "epsilon" in query else record.epsilon()
     body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
     if transition is None:
-        worker.gate.spend(call.grant, 1)
+        charge_query(worker, call, message)
         return Reply(
             body | (yield from choice(worker, served, call, query, epsilon, begins=True)).body
         )

@@ -1,5 +1,6 @@
 """An NDJSON stream of transitions: good lines are stored as they come, bad ones reported."""
 
+import time
 from typing import Any
 
 from ...models.errors import Invalid
@@ -15,11 +16,12 @@ from ..serving.waiting import Waits, pause
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
-from .ingest import applied, as_messages, conflict, stored
+from .ingest import applied, as_messages, conflict, cost_of, stored
 from .lookup import find
 
 # How many bad lines one report spells out. All are counted.
 MOST_ERRORS = 100
+STOPPING = "the service is stopping: send the lines after `line` again"
 
 
 class Stream:
@@ -106,7 +108,7 @@ class Stream:
                     continue
                 identified, line_id = read.transitions(read_json(line))
                 # Line by line, so that a full table rejects only those that are new.
-                if room and room.may_fill(len(identified)):
+                if room and room.may_fill(len(identified), len(line)):
                     room.admit([step for step, _ in identified])
             except (Invalid, Problem) as error:
                 failures.append((number, error.with_traceback(None)))
@@ -123,15 +125,25 @@ class Stream:
 
     def _store(self, submission: Submission) -> Waits[int]:
         """Where a post would be turned away for going too fast, a stream waits."""
+        yield from self._pay_for(submission)
         while True:
             try:
-                self._worker.gate.spend(self._call.grant, submission.size())
                 pending = self._worker.appender.submit(self._served.record.id, submission)
                 return (yield from stored(self._worker, self._served, submission, pending))
             except Problem as problem:
                 if problem.status != 429 or self.stopping:
                     raise
             yield from pause(0.05)
+
+    def _pay_for(self, submission: Submission) -> Waits[None]:
+        worker, call = self._worker, self._call
+        cost = cost_of(self._served, call, submission.transitions())
+        due = time.monotonic() + worker.rate_limit.reserve(call.grant, cost)
+        while (left := due - time.monotonic()) > 0:
+            if self.stopping:
+                raise Problem(503, STOPPING)
+            yield from pause(min(left, 0.25))
+            worker.gate.keyring.check(call.grant, LEARN, call.policy)
 
 
 def summary(report: dict[str, Any]) -> Reply:

@@ -9,7 +9,8 @@ from ...models.errors import Invalid
 from ...models.files import decode_upload
 from ...models.files.packed import pack
 from ...models.hyperparameters import changed
-from ...models.policy import same_spaces, spaces_text, with_paused
+from ...models.overrides import with_overrides
+from ...models.policy import same_spaces, spaces_text
 from ..api.changes import PatchSchema, RebuildSchema, RollbackSchema, load
 from ..api.replies import Problem, Reply
 from ..serving.waiting import run
@@ -70,7 +71,7 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
         advice = f"give it a new name, or train it with --init from an export of {name}"
         raise Problem(409, f"this is {uploaded}, but {name} is {held}: {advice}")
-    data = pack(with_paused(policy, record.description.learning.paused))
+    data = pack(with_overrides(policy, record.kept()))
     with worker.store.writing() as connection:
         version, position = log.add_version(connection, record.id, data, "uploaded", trial)
     reply = _obeyed(worker, record, position)

@@ -4,6 +4,7 @@ import io
 
 from flask import Blueprint, Response, request, send_file
 
+from ...models.errors import Invalid
 from ...models.files import ENCODERS
 from ..api import documents, limits
 from ..api.bodies import read_json
@@ -34,9 +35,11 @@ def add_version(name: str) -> Response:
     With no body, or `{}`, it saves. Otherwise the body is a policy file, which is read as data.
     """
     content = exchange.body(limits.UPLOAD_BYTES)
-    if len(content) < 20 and b"".join(content.split()) in (b"", b"{}"):
-        return exchange.respond(versions.save(exchange.worker(), name))
     trial = exchange.flag_argument("trial")
+    if len(content) < 20 and b"".join(content.split()) in (b"", b"{}"):
+        if trial:
+            raise Invalid("only an upload can be tried: send a policy file as the body", "trial")
+        return exchange.respond(versions.save(exchange.worker(), name))
     return exchange.respond(versions.upload(exchange.worker(), name, content, trial))
 
 

@@ -17,7 +17,8 @@ from ..api.replies import no_policy
 from ..settings import Settings
 from ..store import catalogue, published, versions
 from ..store.catalogue import Record
-from ..store.database import Store, Unavailable
+from ..store.database import Store
+from ..store.errors import Unavailable
 from ..store.signals import AWAITED, KEYS, PUBLISHED, promise_slot
 from .gate import Gate
 from .room import Room
@@ -194,7 +195,7 @@ class Policies:
                     before.room.measure()
                 return replace(before, record=record, policy=policy, challenger=challenger)
         room = Room(policy.values, self._settings) if isinstance(policy.values, Table) else None
-        messages, slot = Messages(record.description), promise_slot(record.name)
+        messages, slot = Messages(policy), promise_slot(record.name)
         return Served(record, policy, messages, slot, room, challenger)
 
 

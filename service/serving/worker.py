@@ -13,6 +13,7 @@ from .appender import Appender
 from .counters import Counters
 from .gate import Gate
 from .policies import Policies
+from .rate_limit import RateLimit
 from .rejections import Rejections
 from .sides import Sides
 
@@ -28,6 +29,7 @@ class Worker:
         self.settings = settings
         self.store = Store(settings.store, scratch=settings.scratch)
         self.gate = Gate(settings)
+        self.rate_limit = RateLimit(settings.rate_limit)
         self.policies = Policies(self.store, settings, self.gate)
         self.appender = Appender(self.store, settings.max_lag)
         self.counters = Counters(settings.scratch)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard import Standing, first_standing
+from ...models.overrides import Overrides
 from ...models.policy import Description, NetworkDescription, Policy, baseline_of
 from . import log, schema
 from .progress import Progress
@@ -31,6 +32,10 @@ class Record(msgspec.Struct, frozen=True):
     def epsilon(self) -> float:
         """Where the policy's own schedule has got to."""
         return epsilon_at(self.description.learning, self.progress.explored)
+
+    def kept(self) -> Overrides:
+        """The settings that stay when other values are served."""
+        return self.progress.overrides | {"paused": self.description.learning.paused}
 
 
 _decode_description = msgspec.json.Decoder(Description).decode
@@ -86,6 +91,10 @@ def create(
     """Adds the policy as version 1, already published."""
     was = delete(retired).where(retired.c.name == name).returning(retired.c.head)
     head = connection.execute(was).scalar() or 0
+    progress = Progress(started_at=head + 1, standing=_first_standing(policy, origin))
+    if origin == "blank" and (accepted := policy.description.learning.reward_range):
+        # Its other settings suit only a blank policy, but this one is about the game.
+        progress.overrides = {"reward_range": accepted}
     added = insert(policies).values(
         name=name,
         head=head,
@@ -96,9 +105,7 @@ def create(
         revision=head + 1,
         version=1,
         description=msgspec.json.encode(policy.description),
-        progress=msgspec.json.encode(
-            Progress(started_at=head + 1, standing=_first_standing(policy, origin))
-        ),
+        progress=msgspec.json.encode(progress),
     )
     number = connection.execute(added.returning(policies.c.id)).scalar_one()
     data = pack(policy)

@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from ...models.guard import Standing
+from ...models.overrides import Overrides
 from ...models.returns import Returns
 from ...models.trials import Trial
 from .activity import Activity
@@ -27,6 +28,11 @@ class Start(msgspec.Struct, frozen=True):
     version: int
     revision: int
     paused: bool | None = None
+    overrides: Overrides = {}
+
+    def kept(self) -> Overrides:
+        """The settings that were in force in place of the version's own."""
+        return self.overrides if self.paused is None else self.overrides | {"paused": self.paused}
 
 
 class Progress(msgspec.Struct):
@@ -39,6 +45,7 @@ class Progress(msgspec.Struct):
     started_at: int = 0
     # The latest rollback, upload or changed file, or the start of a rebuild that ignored them.
     replaced: Start | None = None
+    overrides: Overrides = {}
     # `applied` when the ε schedule began, and when the values were last those of a version.
     exploring_from: int = 0
     saved_applied: int = 0

@@ -58,6 +58,14 @@ def load(connection: Connection, policy: int, number: int) -> Policy:
     return unpack(connection.execute(wanted).scalar_one())
 
 
-def has_file(connection: Connection, policy: int, digest: str) -> bool:
-    same = select(versions.c.number).where(versions.c.policy == policy, versions.c.digest == digest)
-    return connection.execute(same).first() is not None
+def last_file(connection: Connection, policy: int) -> tuple[int, str] | None:
+    """The newest version that came from a served file, and that file's digest."""
+    loaded = select(versions.c.number, versions.c.digest).where(
+        versions.c.policy == policy, versions.c.digest.is_not(None)
+    )
+    row = connection.execute(loaded.order_by(versions.c.number.desc()).limit(1)).first()
+    return row and (row.number, row.digest)
+
+
+def set_digest(connection: Connection, policy: int, number: int, digest: str) -> None:
+    connection.execute(update(versions).where(*_one(policy, number)).values(digest=digest))

@@ -71,10 +71,9 @@ def table_from(
         layout += f"; {missing:,} missing values count as worse than all others"
     learning, gamma_note = with_gamma(TableLearning(), gamma, reading)
     note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {gamma_note}"
-    live = live_settings(learning, max(high, -low, 1))
-    return table_policy(
-        TableDescription(actions=actions, learning=live, training={"read_as": note}), rows
-    )
+    largest = max(high, -low, 1)
+    live, training = live_settings(learning, largest), {"read_as": note, "largest_value": largest}
+    return table_policy(TableDescription(actions=actions, learning=live, training=training), rows)
 
 
 def _actions(rows: list[Row], names: Sequence[str] | None) -> tuple[Actions, dict[Any, int]]:
