@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint container
+.PHONY: demo test lint container windows
 
 # The marker is newer than the files that say what to install.
 .venv/installed: pyproject.toml requirements.txt requirements-dev.txt
@@ -25,3 +25,7 @@ lint: .venv/installed
 
 container:
 	deploy/try-container.sh
+
+# Windows' Python under Wine. The first run downloads both.
+windows: .venv/installed
+	tests/wine.sh -m pytest --noconftest --import-mode=importlib -p no:cacheprovider tests/test_platforms.py

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from .conftest import compile_csharp, needs
 from .services import QLOOP, ROOT, Client, Process, free_port, is_running, qloop, until
@@ -42,6 +43,11 @@ def test_every_snippet_runs(document, tmp_path):
                         services[-1].await_log("serving at")
                     elif not line.startswith(RUN_ELSEWHERE):
                         run("bash", "-c", line)
+            elif language == "bat":  # sh reads its quotes as cmd does
+                run("bash", "-c", code)
+            elif language == "powershell":
+                if shutil.which("pwsh"):  # Debian has no package of it
+                    run("pwsh", "-NoProfile", "-Command", code)
             elif language == "csharp":
                 (tmp_path / "Snippet.cs").write_text(code)
                 run(*compile_csharp(tmp_path / "Snippet.cs", tmp_path))
@@ -64,6 +70,28 @@ def test_links_between_documents_lead_somewhere():
     for document in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", document.read_text()):
             assert (document.parent / target).exists(), (document.name, target)
+
+
+def test_a_clone_has_every_folder_that_a_container_mounts():
+    """Docker would make a missing one as root."""
+    text = (ROOT / "docs/deployment.md").read_text() + (ROOT / "deploy/compose.yaml").read_text()
+    mounted = set(re.findall(r"(?:-v \.|- \.\.)/(\w+):", text))
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a clone")
+    assert mounted
+    for folder in mounted:
+        assert subprocess.check_output([needs("git"), "ls-files", folder], cwd=ROOT), folder
+
+
+def test_compose_builds_its_image_once_and_never_pulls_it():
+    secrets = {"POSTGRES_PASSWORD": "x", "QLOOP_ADMIN_KEY": "x"}
+    command = [needs("docker-compose"), "-f", ROOT / "deploy/compose.yaml", "config"]
+    services = yaml.safe_load(subprocess.check_output(command, env=os.environ | secrets))[
+        "services"
+    ]
+    assert [
+        ("build" in one, one["pull_policy"]) for one in services.values() if one["image"] == "qloop"
+    ] == [(True, "build"), (False, "never"), (False, "never")]
 
 
 def test_the_demo_trains_serves_plays_and_stops(tmp_path):
