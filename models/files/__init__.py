@@ -9,7 +9,8 @@ from safetensors import SafetensorError
 
 from .. import local_modules
 from ..errors import Invalid
-from ..policy import Policy
+from ..hyperparameters import changed
+from ..policy import Policy, with_learning
 from . import checkpoint, table_csv, table_json, table_npy
 from .atomic import write_atomically
 from .checks import checked, text_of
@@ -49,7 +50,15 @@ def load_policy(path: Path, reading: Reading | None = None) -> Policy:
 
 def decode_local(content: bytes, suffix: str, reading: Reading | None = None) -> Policy:
     """Only for a local file's content: a TorchScript module in it may be run."""
-    suffix, reading = suffix.lower(), reading or Reading()
+    reading = reading or Reading()
+    policy = _decode(content, suffix.lower(), reading)
+    if (gamma := reading.take("gamma")) is not None:  # also for a file of qloop's own
+        policy = with_learning(policy, changed(policy.description.learning, {"gamma": gamma}))
+    reading.check_used()
+    return policy
+
+
+def _decode(content: bytes, suffix: str, reading: Reading) -> Policy:
     if not content.strip():
         raise Invalid("the file is empty")
     if suffix in _TORCH:

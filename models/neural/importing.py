@@ -38,8 +38,8 @@ def read_weights(content: bytes, reading: Reading) -> Arrays:
     if isinstance(saved, dict) and not _is_weights(saved):
         found = [name for name, value in saved.items() if _is_weights(value)]
         found = (
-            [reading.field]
-            if reading.field in found
+            [reading.take("field")]
+            if reading.take("field") in found
             else [n for n in found if "target" not in str(n)] or found
         )
         if len(found) > 1:
@@ -58,7 +58,7 @@ def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) ->
     module = load_module(content)
     weights = learnable_arrays(module)
     try:
-        shape = reading.state_shape or tuple(hints.get("state_shape", ()))
+        shape = reading.take("state_shape") or tuple(hints.get("state_shape", ()))
         shape = shape or _state_shape(module, weights)
         probes = _probes(shape)
         expected = _q_values(module, probes)

@@ -53,8 +53,7 @@ def convert(
     """
     from ..models import growth
     from ..models.files.foreign import Reading
-    from ..models.hyperparameters import changed
-    from ..models.policy import spaces_text, with_learning
+    from ..models.policy import spaces_text
 
     if out.exists() and source.exists() and out.samefile(source):
         raise Invalid(
@@ -65,10 +64,6 @@ def convert(
     if add_actions is not None and not add_actions.strip("0 "):
         raise Invalid("has no effect: expected names, or a count of 1 or more", "--add-actions")
     policy = read_policy(source, Reading(**reading))
-    if reading["gamma"] is not None:  # also for a file of qloop's own, which has one
-        policy = with_learning(
-            policy, changed(policy.description.learning, {"gamma": reading["gamma"]})
-        )
     if add_inputs:
         policy = growth.with_more_inputs(policy, add_inputs)
     if add_actions:

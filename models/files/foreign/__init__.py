@@ -1,21 +1,32 @@
 """Reading the tables and networks that other programs wrote."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from ...errors import Invalid
 from ...hyperparameters import Settings, changed
 
 
-@dataclass(frozen=True)
 class Reading:
-    """What the user has said about a file, for `qloop convert`."""
+    """What the user has said about a file, by the options of `qloop convert`.
 
-    layout: str | None = None
-    field: str | None = None
-    activation: str | None = None
-    state_shape: tuple[int, ...] | None = None
-    gamma: float | None = None
+    A reader asks for an option only where it will act on the answer, so one that nobody asked for
+    has had no effect.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._unused = {name: value for name, value in options.items() if value is not None}
+        self._given = self._unused.copy()
+
+    def take(self, name: str, *among: str) -> Any:
+        """The option's value, or None. With `among`, only if it is one of those."""
+        if among and self._given.get(name) not in among:
+            return None
+        self._unused.pop(name, None)
+        return self._given.get(name)
+
+    def check_used(self) -> None:
+        for name in self._unused:
+            raise Invalid("it does not apply to this file", f"--{name.replace('_', '-')}")
 
 
 def ambiguous(doubt: str, *settlers: str) -> Invalid:
@@ -35,7 +46,7 @@ def pickle_refusal() -> Invalid:
 
 def with_gamma(defaults: Settings, in_file: Any, reading: Reading) -> tuple[Settings, str]:
     """The settings with the user's γ, or else the file's, and what to tell the user of it."""
-    gamma = in_file if reading.gamma is None else reading.gamma
+    gamma = in_file if (given := reading.take("gamma")) is None else given
     if gamma is None:
         return defaults, "it gives no γ, so it learns on with 0.99"
     return changed(defaults, {"gamma": gamma}), f"γ = {gamma:g}"

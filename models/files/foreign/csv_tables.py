@@ -128,8 +128,8 @@ def _state_columns(
     labels: list[str], body: list[list[str]], reading: Reading, decimal_comma: bool
 ) -> tuple[int, int]:
     """From which column to which the state is: (0, 0) if there is none."""
-    if reading.layout in ("plain", "indexed"):
-        return 0, int(reading.layout == "indexed")
+    if reading.take("layout") in ("plain", "indexed"):
+        return 0, int(reading.take("layout") == "indexed")
     first = last = int(
         len(labels) > 2 and bool(_INDEX.fullmatch(labels[0]) and _STATE.fullmatch(labels[1]))
     )

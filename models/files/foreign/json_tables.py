@@ -29,7 +29,7 @@ def read(text: str, reading: Reading) -> Policy:
     about: dict[str, Any] = {}
     prefix = ""
     while isinstance(document, dict) and (
-        field := _table_field(document, reading.field, not prefix)
+        field := _table_field(document, reading.take("field"), not prefix)
     ):
         for group in (*(one for name, one in document.items() if name != field), document):
             about |= (
@@ -132,8 +132,8 @@ def _actions_come_first(table: dict[str, Any], reading: Reading) -> bool:
     """As pandas writes a DataFrame."""
     if any(map(_is_number, table.values())):
         return False
-    if reading.layout in ("states-first", "actions-first"):
-        return reading.layout == "actions-first"
+    if reading.take("layout") in ("states-first", "actions-first"):
+        return reading.take("layout") == "actions-first"
     inner = next(iter(table.values()))
     full = len(table) > 1 and all(len(one) == len(inner) for one in table.values())
     many = (
@@ -199,19 +199,19 @@ def _are_pairs(table: list[list[Any]], reading: Reading) -> bool:
     ):
         return True
     whole = [all(type(part) is not float for row in table for part in row[at]) for at in (0, 1)]
-    if whole == [True, False] and reading.layout not in ("plain", "indexed"):
+    if whole == [True, False] and reading.take("layout") not in ("plain", "indexed"):
         raise ambiguous(
             "each item could be a state and its values, or two cells of a grid",
             "--layout indexed",
             "--layout plain",
         )
-    return reading.layout == "indexed"
+    return reading.take("layout") == "indexed"
 
 
 def _are_triples(table: list[list[Any]], reading: Reading) -> bool:
     """Or else there are three actions."""
-    if reading.layout in ("plain", "triples"):
-        return reading.layout == "triples"
+    if reading.take("layout") in ("plain", "triples"):
+        return reading.take("layout") == "triples"
     if any(
         isinstance(part, (list, dict)) or (type(part) is str and part.isalpha())
         for row in table

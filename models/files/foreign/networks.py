@@ -78,13 +78,13 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
 
 def from_state_dict(weights: Arrays, reading: Reading) -> Policy:
     """Nothing in it says in what order its layers run, so they are taken as they were declared."""
-    parts = linear_parts(weights, reading.activation or "relu")
+    parts = linear_parts(weights, reading.take("activation") or "relu")
     names = [name.removesuffix(".weight") for name in weights if name.endswith("weight")]
     numbers = [[int(number) for number in re.findall(r"\d+", name)] for name in names]
     one_series = len({re.sub(r"\d+", "", name) for name in names}) == 1
     if (one_series and numbers != sorted(numbers)) or len({"target" in n for n in names}) > 1:
         raise Invalid(f"its layers {', '.join(names)} may not run in turn: use torch.jit.save")
-    between = reading.activation or "ReLU assumed (see --activation)"
+    between = reading.take("activation") or "ReLU assumed (see --activation)"
     layout = (
         f"a state_dict whose layers run in the order {', '.join(names)}, with {between} between"
     )
