@@ -79,8 +79,10 @@ def test_clients_that_reset_at_once_do_not_stop_it(service):
 
 def test_more_connections_than_windows_can_select_are_all_answered(service):
     policy, body = service.create(), b'{"state": 0}'
+    # select() takes 512 sockets in python.org's build, and 2,048 in conda-forge's.
+    count = 2100 if WINDOWS else 200
     with ExitStack() as stack:
-        clients = [stack.enter_context(policy.connect()) for _ in range(700)]
+        clients = [stack.enter_context(policy.connect()) for _ in range(count)]
         for client in clients:
             client.sendall(policy.head("/act", f"Content-Length: {len(body)}") + body)
         assert {client.recv(12) for client in clients} == {b"HTTP/1.1 200"}

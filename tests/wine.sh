@@ -33,8 +33,10 @@ fetch_wine() {
     "${apt[@]}" update
     "${apt[@]}" install --download-only --no-install-recommends wine64 dash
     for package in "$work"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$work/debian"; done
-    # Installing the packages would do this.
-    cp "$work"/debian/usr/{x86_64-w64-mingw32/lib/zlib1.dll,lib/x86_64-linux-gnu/wine/x86_64-windows}
+    # Installing the packages would add zlib to Wine's own libraries, which it knows by this mark.
+    local zlib=$work/debian/usr/lib/x86_64-linux-gnu/wine/x86_64-windows/zlib1.dll
+    cp "$work/debian/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$zlib"
+    printf 'Wine builtin DLL\0' | dd of="$zlib" bs=1 seek=64 conv=notrunc status=none
     rm -r "$work/apt"
 }
 
@@ -81,11 +83,11 @@ once() {
 
 mkdir -p "$work"
 once fetch_wine
-# While Wine's server runs, its background programs do not hold the pipes of `python` open.
 mkdir -p "$WINEPREFIX"
-in_debian /usr/lib/wine/wineserver64 --persistent
+# While Wine's server runs, its background programs do not hold the pipes of `python` open.
+in_debian /usr/lib/wine/wineserver64 --persistent 2>"$work/wineserver.log"
 trap 'in_debian /usr/lib/wine/wineserver64 --kill' EXIT
-in_debian /usr/lib/wine/wine64 wineboot >/dev/null 2>&1
+in_debian /usr/lib/wine/wine64 wineboot >"$work/wineboot.log" 2>&1 || { cat "$work/wineboot.log" >&2; exit 1; }
 once fetch_python
 once fetch_wheels requirements.txt requirements-dev.txt
 install_qloop
