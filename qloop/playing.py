@@ -10,8 +10,10 @@ import orjson
 from websockets.sync.client import ClientConnection
 
 from .models.errors import Invalid
+from .models.spaces import Actions
 from .remote import Remote
 from .training.environments import Environment, Game
+from .training.spaces import actions_of
 
 Message = dict[str, Any]
 
@@ -50,6 +52,19 @@ def play(
                 yield player.game.score
     if learn:
         remote.call("POST", "/transitions", [])  # replies once the learner has caught up
+
+
+def served_actions(remote: Remote, environment: Environment) -> Actions:
+    """For a key that may only play. With one action legal, the reply has that action's name."""
+    game = Game(environment.make(), lambda state: state)
+    own = actions_of(game.env)
+    if own.names is None:
+        return own
+    game.reset(0)
+    masks = [[other == one for other in range(own.count)] for one in range(own.count)]
+    query = _encode({"states": [game.state] * own.count, "masks": masks})
+    names = remote.call("POST", "/act", query)["action_names"]
+    return Actions.of(names if all(names) else own.count)
 
 
 def _query(op: str, game: Game, episode: str) -> Message:

@@ -102,6 +102,24 @@ class Stall(gymnasium.Env):
         return 0, 1, not self.stalled, False, {}
 
 
+class Fight(gymnasium.Env):
+    """In state s, action s earns 1. The one after it is illegal."""
+
+    action_names = ("approach", "retreat", "attack", "heal")
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.state = 0
+        return self.state, {"action_mask": np.arange(4) != 1}
+
+    def step(self, action):
+        assert action != (self.state + 1) % 4, "an illegal action was played"
+        reward, self.state = int(action == self.state), (self.state + 1) % 4
+        mask = np.arange(4) != (self.state + 1) % 4
+        return self.state, reward, self.state == 0, False, {"action_mask": mask}
+
+
+gymnasium.register("Fight-v0", Fight)
 gymnasium.register("Stall-v0", Stall, max_episode_steps=10**9)
 gymnasium.register("Clock-v0", Clock, max_episode_steps=3)
 gymnasium.register("Match-v0", Match, max_episode_steps=10, reward_threshold=9.5)

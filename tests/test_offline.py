@@ -12,7 +12,6 @@ from qloop.models.files import load_policy, save_policy
 from qloop.models.files.logs import header_line
 from qloop.models.hyperparameters import NetworkLearning
 from qloop.models.policy import Policy
-from qloop.models.spaces import Actions
 
 from .commands import run
 from .crowd import Crowd
@@ -171,14 +170,6 @@ def test_flags_in_a_csv_are_read_as_gymnasium_means_them():
 def exported(description, lines):
     steps = [json.dumps(line) for line in lines]
     return "\n".join([json.dumps(header_line(description)), *steps])
-
-
-def test_a_policy_whose_actions_are_in_another_order_than_the_logs_is_refused():
-    description = learned(CLEAN, "old.json").description
-    swapped = replace(description, actions=Actions.of(["right", "left"]))
-    Path("log").write_text(exported(swapped, [[0, 0, 1, None, True]]))
-    result = run("train", "--from", "log", "--init", "old.json", "--out", "t.json")
-    assert "the log's are ['right', 'left']" in result.stderr
 
 
 def test_a_new_network_measures_its_inputs_and_one_to_start_from_keeps_its_scale():

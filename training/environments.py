@@ -44,6 +44,8 @@ class Environment:
     frames: int = 1
     # For a network: leave out a Dict's fields that are not numbers, such as a mission in words.
     numbers_only: bool = False
+    # For a policy that has the actions in another order: each one's place in the environment's.
+    action_places: tuple[int, ...] = ()
 
     def make(self) -> Env:
         if ":" in self.id and str(Path.cwd()) not in sys.path:
@@ -69,11 +71,34 @@ class Environment:
         if self.numbers_only and isinstance(space := env.observation_space, spaces.Dict):
             kept = [name for name, part in space.items() if _has_numbers(part)]
             env = FilterObservation(env, kept) if 0 < len(kept) < len(space) else env
+        if self.action_places:
+            env = _Reordered(env, self.action_places)
         if self.frames == 1:
             return env
         # The stack keeps what it is given, and some environments draw into one array.
         copying: Env = TransformObservation(env, deepcopy, env.observation_space)
         return FrameStackObservation(copying, self.frames)
+
+
+class _Reordered(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Takes actions, and gives masks, in a policy's order."""
+
+    def __init__(self, env: Env, places: tuple[int, ...]) -> None:
+        super().__init__(env)
+        self._places, self._first = places, int(getattr(env.action_space, "start", 0))
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**arguments)
+        return observation, self._masked(info)
+
+    def step(self, action: int) -> Any:
+        *outcome, info = self.env.step(self._places[action - self._first] + self._first)
+        return *outcome, self._masked(info)
+
+    def _masked(self, info: dict[str, Any]) -> dict[str, Any]:
+        if "action_mask" not in info:
+            return info
+        return info | {"action_mask": [bool(info["action_mask"][at]) for at in self._places]}
 
 
 def _has_numbers(space: spaces.Space[Any]) -> bool:

@@ -1,34 +1,51 @@
 """From a log file's lines to checked transitions, and the spaces that they imply."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..models.action_order import places_in
 from ..models.episodes import scoped
-from ..models.errors import Invalid, unknown_name
+from ..models.errors import Invalid, shown, unknown_name
 from ..models.fields import field_reader
+from ..models.files.log_episodes import following_rows
+from ..models.files.log_sheets import list_in
 from ..models.files.logs import Log
 from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
-from ..models.spaces import Actions, Numbers
+from ..models.spaces import Actions, Mask, Numbers
 from ..models.transitions import SHORT_FORM, Transition, flag, number, transition_from
 
 
 def leave_out(log: Log, unwanted: Collection[str]) -> int:
     """Drops the lines of those senders, and those that a rebuild undid. Returns how many."""
-    senders = {str(line["sender"]) for _, line in log.lines if "sender" in line}
-    for name in set(unwanted) - senders:
-        raise Invalid(unknown_name("sender", name, senders), "--without")
-    before = len(log.lines)
-    log.lines = [
-        (place, line)
-        for place, line in log.lines
-        if not line.pop("undone", False) and line.get("sender") not in unwanted
-    ]
-    if not log.lines:
+    unset = [None] * len(log.places)
+    senders, undone = log.fields.get("sender", unset), log.fields.pop("undone", unset)
+    known = {str(sender) for sender in senders if sender is not None}
+    for name in set(unwanted) - known:
+        raise Invalid(unknown_name("sender", name, known), "--without")
+    pairs = zip(senders, undone, strict=True)
+    wanted = [not gone and (who is None or str(who) not in unwanted) for who, gone in pairs]
+    if not any(wanted):
         raise Invalid("no transition is left", "--without")
-    return before - len(log.lines)
+    return log.keep(wanted)
+
+
+def order_given(setting: Any, log: Log, actions: Actions, source: str) -> Actions | None:
+    """The log's order of actions, if the `actions` setting has one. `source` gave `actions`."""
+    if setting is None or setting == actions.count:
+        return None
+    if setting == actions.written():
+        return actions
+    fits = type(setting) is list and len(setting) == actions.count and log.description is None
+    if fits and places_in(actions, order := Actions.of(setting)):
+        return order
+    raise Invalid(
+        f"has no effect, since {source} has the actions {actions.written()}: "
+        "add some with `qloop convert --add-actions`",
+        "actions",
+    )
 
 
 def description_for(log: Log, kind: str, actions: Any) -> Description:
@@ -48,7 +65,7 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
     if kind == "table":
         return TableDescription(actions=space, environment=environment)
     try:
-        shape = np.asarray(log.lines[0][1].get("state"), float).shape
+        shape = np.asarray(_numbers(log.fields["state"][0]), float).shape
     except (ValueError, TypeError):
         raise Invalid(
             "a network needs states that are numbers: train a table, "
@@ -59,34 +76,87 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
     )
 
 
-def check_actions_agree(log: Log, description: Description) -> None:
-    """An exported log has actions by number. The policy may have gained more since."""
-    logged = log.description and log.description.actions.names
-    names = description.actions.names
-    if logged and names and names[: len(logged)] != logged:
-        raise Invalid(f"its actions are {list(names)}, and the log's are {list(logged)}", "--init")
+def _numbers(state: Any) -> Any:
+    return list_in(state) if type(state) is str and state.startswith(("[", "(")) else state
 
 
 def _actions(log: Log) -> Actions:
-    played: list[Any] = [line.get("action") for _, line in log.lines]
-    if all(type(action) is str for action in played):
+    played = [action for action in log.fields["action"] if action is not None]
+    if played and all(type(action) is str for action in played):
         names = sorted(set(played))
-        plain = [unicodedata.normalize("NFKC", name).casefold().strip(" .") for name in names]
+        plain = [unicodedata.normalize("NFKC", name).casefold().strip(" .\0") for name in names]
         if alike := [name for name, one in zip(names, plain, strict=True) if plain.count(one) > 1]:
             raise Invalid(f"{alike[0]!r} and {alike[1]!r} look like one action: spell it one way")
+        masks, later = log.fields.get("next_mask", ()), log.fields.get("next_action", ())
+        if any(type(mask) is list and not all(mask) and any(mask) for mask in masks) or any(
+            type(action) in (int, float) for action in later
+        ):
+            raise Invalid(
+                "the log has masks or numbers for actions, but does not say in which order their "
+                f"names go: {_order_option(names)}"
+            )
         return Actions.of(names)
     return Actions.of(int(max((one for one in played if type(one) in (int, float)), default=0)) + 1)
 
 
-def transitions_in(log: Log, description: Description) -> list[Transition]:
-    states, actions = description.states, description.actions
+def _check_masks(log: Log, actions: Actions) -> None:
+    """Where a log names what was played, that shows whether its masks are in this order."""
+    fields, names = log.fields, actions.names or ()
+    for row, then in following_rows(fields).items():
+        mask, played = fields["next_mask"][row], fields["action"][then]
+        legal = dict(zip(names, mask, strict=False)) if type(mask) is list else {}
+        leads_there = "next_state" in fields and fields["next_state"][row] == fields["state"][then]
+        if leads_there and type(played) is str and not legal.get(played, True):
+            raise Invalid(
+                f"its mask forbids {shown(played)}, which is played next: {_order_option(names)}",
+                f"line {log.places[row]}",
+            )
+
+
+def _order_option(names: Sequence[str]) -> str:
+    return f'add --set "actions={list(names)}", with the names in the order of the game\'s masks'
+
+
+def _action_checks(logged: Actions, actions: Actions) -> dict[str, Any]:
+    """A log numbers its actions in its own order. The policy may have more."""
+    if not (logged.names and actions.names) or actions.names[: logged.count] == logged.names:
+        return {"action": actions.read, "next_action": actions.read, "next_mask": actions.read_mask}
+    places = places_in(actions, logged)
+    if places is None:
+        raise Invalid(
+            f"the policy's actions are {actions.written()}, and the log's are {logged.written()}: "
+            "name them alike, or add some with `qloop convert --add-actions`"
+        )
+
+    def action(value: Any) -> int:
+        return places[logged.read(value)]
+
+    def mask(value: Any) -> Mask:
+        legal = dict(zip(places, logged.read_mask(value), strict=True))
+        return [legal.get(place, False) for place in range(actions.count)]
+
+    return {"action": action, "next_action": action, "next_mask": mask}
+
+
+def _lines(log: Log, description: Description) -> Iterator[dict[str, Any]]:
+    numeric = ("state", "next_state") if isinstance(description.states, Numbers) else ()
+    columns = [map(_numbers, one) if name in numeric else one for name, one in log.fields.items()]
+    return (dict(zip(log.fields, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def transitions_in(log: Log, description: Description, order: Actions | None) -> list[Transition]:
+    """`order` is what the user says that the log's numbers and masks mean."""
+    known = log.description.actions if log.description else None
+    logged = known if known and known.names else order
+    if logged is None and description.actions.names and "next_mask" in log.fields:
+        _check_masks(log, description.actions)
     checks: dict[str, Any] = dict.fromkeys(["terminated", "done", "truncated"], flag)
-    checks |= dict.fromkeys(["state", "next_state"], states.read)
-    checks |= dict.fromkeys(["action", "next_action"], actions.read)
-    checks |= {"reward": number, "next_mask": actions.read_mask, "episode": str, "sender": str}
+    checks |= dict.fromkeys(["state", "next_state"], description.states.read)
+    checks |= _action_checks(logged or description.actions, description.actions)
+    checks |= {"reward": number, "episode": str, "sender": str}
     read = field_reader(checks, dict.fromkeys(checks, (None, [])), SHORT_FORM[:3])
     transitions = []
-    for place, line in log.lines:
+    for place, line in zip(log.places, _lines(log, description), strict=True):
         try:
             fields = read(line)
             fields["episode"] = scoped(fields.pop("sender", ""), fields.get("episode"))
@@ -94,3 +164,18 @@ def transitions_in(log: Log, description: Description) -> list[Transition]:
         except Invalid as error:
             raise Invalid(str(error), f"line {place}") from None
     return transitions
+
+
+def understood(log: Log, first: Transition) -> list[str]:
+    """How the columns were taken, and what that makes of the first transition."""
+    taken = (
+        f"{role}={','.join(names if len(names) < 5 else [names[0], '…', names[-1]])}"
+        for role, names in log.mapping.items()
+    )
+    left_out = f"; left out {', '.join(log.ignored)}" if log.ignored else ""
+    state, action, later = (
+        shown(log.fields.get(role, [None])[0]) for role in ("state", "action", "next_state")
+    )
+    outcome = "ends the game" if first.terminated else f"leads to {later}"
+    example = f"in state {state}, action {action} earns {first.reward:g} and {outcome}"
+    return [f"Columns: {' '.join(taken)}{left_out}. Line {log.places[0]}: {example}.", *log.notes]

@@ -1,6 +1,7 @@
 """A gymnasium environment's spaces, as a policy's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..models import layouts
+from ..models.action_order import places_in
 from ..models.errors import Invalid
 from ..models.spaces import Actions, Numbers, StateSpace, Symbols
 from .environments import Env, Environment, Game
@@ -37,9 +39,21 @@ def actions_of(env: Env) -> Actions:
     return Actions(int(space.n), names if len(names) == space.n else None)
 
 
-def check_actions(policy: Actions, environment: Environment) -> None:
-    if policy.count != (needed := actions_of(environment.make()).count):
-        raise Invalid(f"the policy has {policy.count} actions, and {environment.id} has {needed}")
+def with_actions(environment: Environment, policy: Actions) -> Environment:
+    """The environment as that policy can play it: by name, if both name their actions."""
+    own = actions_of(environment.make())
+    if policy.count != own.count:
+        raise Invalid(
+            f"the policy has {policy.count} actions, and {environment.id} has {own.count}"
+        )
+    if not (policy.names and own.names) or policy == own:
+        return environment
+    if (places := places_in(own, policy)) is None:
+        raise Invalid(
+            f"the policy's actions are {policy.written()}, and those of {environment.id} are "
+            f"{own.written()}: name them alike, in the policy's file or in `action_names`"
+        )
+    return replace(environment, action_places=tuple(places))
 
 
 def has_real_numbers(space: spaces.Space[Any]) -> bool:

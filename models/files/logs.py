@@ -1,46 +1,24 @@
 """Logged transitions as files: qloop's own NDJSON, and other people's NDJSON, JSON or CSV."""
 
-import io
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import orjson
 
 from ..errors import Invalid, shown
 from ..policy import Description
-from ..transitions import SHORT_FORM, Transition
+from ..transitions import Transition
 from .checks import text_of
-from .delimited import cell_number, rows_of
 from .header import any_description_in, header_of
+from .log_episodes import check_order, following_rows, foretells
+from .log_names import REQUIRED, Choices, Mapping, is_spread, mapping_of, option, plain, successors
+from .log_sheets import Sheet, may_be_flags, sheet_of
 
 _OPTIONAL = Transition.__struct_fields__[6:]
-_SPELLINGS = {
-    "state": "s obs observation",
-    "action": "a act",
-    "reward": "r rew",
-    "next_state": "ns s2 sp s' s′ next_s s_next next_obs obs_next next_observation new_state",
-    "terminated": "terminal",
-    "done": "is_done",
-    "truncated": "timeout",
-    "episode": "episode_id ep",
-    "next_mask": "",
-    "next_action": "",
-    "sender": "",
-    "undone": "",
-}
-_FIELDS = {
-    spelling.replace("_", ""): name
-    for name, others in _SPELLINGS.items()
-    for spelling in [name, *others.split()]
-}
-_COLUMN = re.compile(r"(.+?)[_ .\[]*(\d+)\]?")
-_WORDS = {"true": True, "yes": True, "false": False, "no": False, "": None}
 
 
 def header_line(description: Description, **more: Any) -> dict[str, Any]:
@@ -60,135 +38,159 @@ def transition_line(description: Description, step: Transition) -> dict[str, Any
 
 @dataclass
 class Log:
-    """Unchecked transitions under qloop's field names, each with its line number."""
+    """Unchecked transitions: a list of values for each of qloop's fields that the log has."""
 
-    lines: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    # Each transition's line number.
+    places: list[int]
+    fields: dict[str, list[Any]]
+    # The columns that the fields came from, and those that are left out.
+    mapping: Mapping
+    ignored: list[str]
     # The policy that qloop exported it from, and the revision up to which it had been pruned.
     description: Description | None = None
     pruned: int = 0
-    ignored: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def keep(self, wanted: Sequence[bool]) -> int:
+        """Returns how many transitions that leaves out."""
+        self.places = list(compress(self.places, wanted))
+        self.fields = {name: list(compress(cells, wanted)) for name, cells in self.fields.items()}
+        return len(wanted) - len(self.places)
 
 
-def read_log(path: Path) -> Log:
-    log = Log()
+def read_log(path: Path, columns: Sequence[str] = ()) -> Log:
+    """`columns` are the values of `--column`."""
+    choices = Choices.of(columns)
     try:
-        text = text_of(path.read_bytes())
-        if text.lstrip().startswith(("{", "[")):
-            _read_json(text, log)
-        else:
-            _read_csv(text, log)
-        if not log.lines:
-            raise Invalid("there are no transitions in it")
+        return _log(sheet_of(text_of(path.read_bytes()), choices), choices)
     except Invalid as error:
         raise Invalid(str(error), str(path)) from None
+
+
+def _log(sheet: Sheet, choices: Choices) -> Log:
+    if not sheet.places:
+        raise Invalid("there are no transitions in it")
+    names = list(sheet.columns)
+    choices.check(names)
+    chosen, mapping = choices.among(names), mapping_of(names, choices)
+    used = set(chain(*mapping.values()))
+    ignored = [name for name in names if name not in used]
+    spare = [name for name in ignored if name not in chosen.get("ignore", ())]
+    _check_names(mapping, spare)
+    if not mapping.keys() & {"terminated", "done"}:
+        _check_flags(sheet, spare, "terminated", "the game ended")
+    spread = {*chosen, "next_state"} if "state" in chosen else set(chosen)
+    fields = {role: _field(sheet, role, found, role in spread) for role, found in mapping.items()}
+    log = Log(sheet.places, fields, mapping, ignored)
+    for header in sheet.headers:
+        log.pruned = header.get("pruned", 0)
+        if "policy" in header:
+            log.description = _latest(log.description, any_description_in(header["policy"]))
+    if "next_state" not in mapping and not all(_terminated(log)):
+        _find_next_states(log, sheet, spare, "state" in chosen)
     return log
 
 
-def _field(name: str, log: Log) -> str | None:
-    """qloop's name for a field. One that is nearly a known name is refused, and others ignored."""
-    plain = re.sub(r"[\s_-]", "", name.lower())
-    known = _FIELDS.get(plain) or _FIELDS.get(plain.removesuffix("s"))
-    if known is None and name not in log.ignored:
-        if near := get_close_matches(plain, ["terminated", "truncated", "nextmask"], cutoff=0.85):
-            raise Invalid(f"unknown field {shown(name)}; did you mean {_FIELDS[near[0]]!r}?")
-        log.ignored.add(name)
-    return known
+def _latest(before: Description | None, now: Description) -> Description:
+    """Exports may be joined end to end, as long as a number means one action throughout."""
+    old, new = before and before.actions.names, now.actions.names
+    if old and new and old[: len(new)] != new[: len(old)]:
+        raise Invalid(f"it joins logs of the actions {list(old)} and {list(new)}: use one of them")
+    return now
 
 
-def _read_json(text: str, log: Log) -> None:
-    names: dict[str, str | None] = {}
-    for number, record in _json_records(text):
-        if type(record) is list and len(record) in (4, 5):
-            record = dict(zip(SHORT_FORM, record, strict=False))
-        if type(record) is not dict:
-            raise Invalid(f"expected a transition, got {shown(record)}", f"line {number}")
-        if type(header := record.get("log")) is dict:
-            log.pruned = header.get("pruned", 0)
-            if "policy" in header:
-                log.description = any_description_in(header["policy"])
-            continue
-        for name in record.keys() - names.keys():
-            names[name] = _field(name, log)
-        log.lines.append((number, {known: v for k, v in record.items() if (known := names[k])}))
+def _check_names(mapping: Mapping, spare: list[str]) -> None:
+    for role in (role for role in REQUIRED if role not in mapping):
+        likely = list(successors(spare)) if role == "state" else []
+        others = f", out of {', '.join(spare[:30])}" if spare and not likely else ""
+        raise Invalid(f"no column is the {role}: add {option(role, *likely or ['NAME'])}{others}")
+    missing = {plain(one): one for one in ("terminated", "truncated", "next_mask")}
+    missing = {key: role for key, role in missing.items() if role not in mapping}
+    for name in spare:
+        near = get_close_matches(plain(name), missing, cutoff=0.85)
+        for key in near or [key for key in missing if plain(name).endswith(key)]:
+            raise Invalid(
+                f"unknown field {shown(name)}; did you mean {missing[key]!r}? Add "
+                f"{option(missing[key], name)}, or {option('ignore', name)}"
+            )
 
 
-def _json_records(text: str) -> Iterator[tuple[int, Any]]:
-    """One a line or, if the file is one JSON list of transitions, one an item."""
-    if text.lstrip().startswith("["):
-        with suppress(orjson.JSONDecodeError):
-            whole = orjson.loads(text)
-            if len(whole) < 2 or type(whole[1]) in (list, dict):
-                yield from enumerate(whole, 1)
-                return
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                yield number, orjson.loads(line)
-            except orjson.JSONDecodeError as error:
-                raise Invalid(f"not valid JSON: {error.msg}", f"line {number}") from None
+def _check_flags(sheet: Sheet, spare: list[str], role: str, meaning: str) -> None:
+    """Refuses to leave out a column that could be the flag `role`, which the log lacks."""
+    for name in spare:
+        cells = sheet.values(name, role)
+        if may_be_flags(cells) and (len(held := set(cells)) > 1 or True in held) and any(cells):
+            raise Invalid(
+                f"no column says that {meaning}, and {shown(name)} could: add "
+                f"{option(role, name)} if it is true just then, or else {option('ignore', name)}"
+            )
 
 
-def _read_csv(text: str, log: Log) -> None:
-    rows, decimal_comma = rows_of(text)
-    rows = [(number, [cell.strip() for cell in row]) for number, row in rows]
-    for place, (_, header) in enumerate(rows[:20]):
-        columns = _columns(header, Log())
-        if {"state", "action", "reward"} <= columns.keys():
-            columns, rows = _columns(header, log), rows[place + 1 :]
-            break
-    else:
-        raise Invalid("expected a header row that names state, action, reward and next_state")
-    for number, row in rows:
-        if row == header:
-            continue
-        try:
-            if any(row[len(header) :]) or len(row) <= max(map(max, columns.values())):
-                raise Invalid(f"expected {len(header)} cells, got {len(row)}")
-            fields = {
-                name: [_cell(name, row[at], decimal_comma) for at in ats]
-                for name, ats in columns.items()
-            }
-        except Invalid as error:
-            raise Invalid(str(error), f"line {number}") from None
-        log.lines.append((number, {name: _joined(cells) for name, cells in fields.items()}))
+def _field(sheet: Sheet, role: str, names: list[str], spread: bool) -> list[Any]:
+    """Several columns are a list's items, or else names that different lines use for one thing."""
+    columns = [sheet.values(name, role) for name in names]
+    if len(columns) == 1:
+        return columns[0]
+    rows = zip(*columns, strict=True)
+    if spread or is_spread(role, names):
+        return [None if row.count(None) == len(row) else list(row) for row in rows]
+    merged = []
+    for row in rows:
+        given = [cell for cell in row if cell is not None] or [None]
+        if given.count(given[0]) < len(given):
+            raise Invalid(
+                f"the columns {' and '.join(names)} are both {role}: choose one, "
+                f"as with {option(role, names[0])}"
+            )
+        merged.append(given[0])
+    return merged
 
 
-def _columns(header: list[str], log: Log) -> dict[str, list[int]]:
-    """Each field's column or, for `state_0`, `state_1` and so on, its columns in that order."""
-    found: dict[str, dict[int, int]] = {}
-    numbered = {
-        match[1].lower()
-        for name in header
-        if (match := _COLUMN.fullmatch(name)) and name.lower() != "s2"
-    }
-    for column, name in enumerate(header):
-        match = _COLUMN.fullmatch(name)
-        base, index = (
-            (match[1], int(match[2])) if match and match[1].lower() in numbered else (name, -1)
+def _terminated(log: Log) -> list[bool]:
+    """Whether each row can do without a next state."""
+    unset = [None] * len(log.places)
+    flags = (log.fields.get(name, unset) for name in ("terminated", "done", "truncated"))
+    return [bool(over or (done and not cut)) for over, done, cut in zip(*flags, strict=True)]
+
+
+def _find_next_states(log: Log, sheet: Sheet, spare: list[str], state_chosen: bool) -> None:
+    """From the columns that have the following row's state, or else from that row."""
+    names, states, following = log.mapping["state"], log.fields["state"], following_rows(log.fields)
+    columns = {name: sheet.values(name, "state") for name in [*names, *spare]}
+    # True and false agree with a state too easily.
+    varied = [name for name in spare if not may_be_flags(columns[name])]
+    found = [
+        [one for one in varied if foretells(columns[one], columns[name], following)]
+        for name in names
+    ]
+    if all(len(some) == 1 for some in found):
+        later = log.mapping["next_state"] = [some[0] for some in found]
+        log.fields["next_state"] = _field(sheet, "next_state", later, True)
+        log.ignored = [name for name in log.ignored if name not in later]
+        return
+    if len(names) == 2 and not state_chosen:
+        apart = abs(list(sheet.columns).index(names[0]) - list(sheet.columns).index(names[1])) > 1
+        if apart or foretells(columns[names[1]], columns[names[0]], following):
+            raise Invalid(
+                f"{shown(names[1])} may be the next state: add {option('next_state', names[1])}, "
+                f"or {option('state', *names)} if it is part of the state"
+            )
+    if not log.mapping.keys() & {"terminated", "done"}:
+        raise Invalid(
+            "no column is the next state, and none says that the game ended: "
+            f"add {option('next_state', 'NAME')} or {option('terminated', 'NAME')}"
         )
-        known = _field(base, log) if name else None
-        if known and found.setdefault(known, {}).setdefault(index, column) != column:
-            raise Invalid(f"two columns are both {known}")
-    return {name: [ats[index] for index in sorted(ats)] for name, ats in found.items()}
-
-
-def _joined(cells: list[Any]) -> Any:
-    return cells[0] if len(cells) == 1 or all(cell is None for cell in cells) else cells
-
-
-def _cell(name: str, text: str, decimal_comma: bool) -> Any:
-    if name in ("episode", "sender"):
-        return text or None
-    if text.lower() in _WORDS and (
-        name in ("terminated", "done", "truncated", "undone") or not text
-    ):
-        return _WORDS[text.lower()]
-    if text.lower() in ("true", "false") and name in ("state", "next_state", "next_mask"):
-        return _WORDS[text.lower()]
-    if text.startswith(("[", "(")):
-        # A list as Python or NumPy prints it. Anything else that is bracketed is a table's state.
-        items = [cell_number(item, False) for item in re.split(r"[\s,]+", text.strip("[]() \n"))]
-        flat = not re.search(r"[\[(]", text[1:]) and None not in items
-        return items if flat else text
-    number = cell_number(text, decimal_comma)
-    return text if number is None else number
+    if "truncated" not in log.mapping:
+        _check_flags(sheet, spare, "truncated", "an episode was cut short")
+    check_order({name: columns[name] for name in spare}, following, "episode" in log.mapping)
+    wanted = [over or row in following for row, over in enumerate(_terminated(log))]
+    if not any(wanted):
+        raise Invalid(f"no row has another after it: add {option('next_state', 'NAME')}")
+    log.fields["next_state"] = [None] * len(states)
+    cut = log.fields.setdefault("truncated", [None] * len(states))
+    for row, then in following.items():
+        log.fields["next_state"][row] = states[then]
+        cut[row] = not wanted[then]
+    log.notes.append("Each next state is the state in its episode's next row.")
+    if lost := log.keep(wanted):
+        log.notes.append(f"Left out {lost:,} rows that neither end the game nor have a next row.")

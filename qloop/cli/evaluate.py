@@ -20,14 +20,14 @@ def evaluate(file: Path, env: str | None, episodes: int, seed: int, as_json: boo
     from ..models.policy import kind_of
     from ..training.environments import environment_for
     from ..training.evaluation import Evaluator
-    from ..training.spaces import check_actions
+    from ..training.spaces import with_actions
     from .progress import progress_bar
 
     policy = read_policy(file)
     trained_on = policy.description.environment, policy.description.environment_options
     frames = getattr(policy.description.states, "frames", 1)
     environment = environment_for(env, *trained_on, frames, kind_of(policy.description))
-    check_actions(policy.description.actions, environment)
+    environment = with_actions(environment, policy.description.actions)
     with interruptible() as interrupted, progress_bar(environment.id, episodes) as show:
         evaluator = Evaluator(
             environment,

@@ -39,7 +39,7 @@ def play(
     from ..models.spaces import Actions
     from ..remote import Forbidden, Remote
     from ..training.environments import environment_for
-    from ..training.spaces import check_actions
+    from ..training.spaces import with_actions
     from .progress import progress_bar
 
     if players and players > episodes:
@@ -51,11 +51,13 @@ def play(
         served = remote.call("GET")
     except Forbidden:  # only an admin may read a policy's description
         environment = environment_for(env, None, {}, 1, "unknown")
+        actions = playing.served_actions(remote, environment)
     else:
         trained_on = served["environment"], served["environment_options"]
         frames = served["states"].get("frames", 1)
         environment = environment_for(env, *trained_on, frames, served["kind"])
-        check_actions(Actions.of(served["actions"]), environment)
+        actions = Actions.of(served["actions"])
+    environment = with_actions(environment, actions)
     returns: list[float] = []
     with suppress(KeyboardInterrupt), progress_bar(environment.id, episodes) as show:
         for score in playing.play(

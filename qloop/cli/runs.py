@@ -10,7 +10,7 @@ from ..models.errors import Invalid
 from ..models.files import load_policy, save_policy
 from ..models.files.logs import read_log
 from ..models.policy import kind_of, spaces_text
-from ..training.logged import check_actions_agree, description_for, leave_out, transitions_in
+from ..training.logged import description_for, leave_out, order_given, transitions_in, understood
 from ..training.loop import Training
 from ..training.offline import learn_from, settings_for
 from ..training.plan import Plan, as_toml, explained, values_of
@@ -78,6 +78,7 @@ def online(plan: Plan, out: Path, resume: bool, changed: Collection[str]) -> Non
 
 def offline(
     file: Path,
+    columns: tuple[str, ...],
     init: Path | None,
     without: tuple[str, ...],
     kind: str,
@@ -87,28 +88,17 @@ def offline(
 ) -> None:
     """With no `out`, it prints the settings that it would train by."""
     tell = partial(click.echo, err=out is None)
-    log, start = read_log(file), load_policy(init) if init else None
+    log, start = read_log(file, columns), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
         raise Invalid(f"it is a {kind_of(start.description)}, and --out is a {kind}", "--init")
-    if start:
-        check_actions_agree(log, start.description)
     if left_out := leave_out(log, without):
         tell(f"Left out {left_out:,} transitions of senders that were named or undone.")
     actions = {**filed, **typed}.get("actions")
     filed, typed = ({k: v for k, v in one.items() if k != "actions"} for one in (filed, typed))
     description = start.description if start else description_for(log, kind, actions)
-    if actions is not None and actions not in (
-        description.actions.count,
-        description.actions.written(),
-    ):
-        source = "--init" if start else "the log"
-        raise Invalid(
-            f"has no effect, since {source} has the actions {description.actions.written()}: "
-            "add some with `qloop convert --add-actions`",
-            "actions",
-        )
+    order = order_given(actions, log, description.actions, "--init" if start else "the log")
     try:
-        transitions = transitions_in(log, description)
+        transitions = transitions_in(log, description, order)
     except Invalid as error:
         raise Invalid(str(error), str(file)) from None
 
@@ -125,8 +115,8 @@ def offline(
             "A table's states are taken as plain numbers. For a network that can replace one "
             "trained on the game, give that one as --init."
         )
-    if log.description is None and log.ignored:
-        tell(f"Left out the fields {', '.join(sorted(log.ignored))}.")
+    if log.description is None or columns:
+        tell("\n".join(understood(log, transitions[0])))
     if log.pruned > 1:
         tell(f"The log had been pruned up to revision {log.pruned:,}.")
     if out is None:

@@ -43,12 +43,21 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
     "--from", "log", type=FILE, help="Learn from this NDJSON or CSV of transitions, with no ENV."
 )
 @click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    help="With --from: which column holds a field, as in terminated=fin, state=x,y or "
+    "state=pos_*. ignore=COLUMN leaves one out.",
+)
+@click.option(
     "--without", multiple=True, metavar="SENDER", help="With --from: leave this sender out."
 )
 @click.option("--init", type=FILE, help="With --from: the policy file to start from.")
 def train(
     env: str | None,
     log: Path | None,
+    columns: tuple[str, ...],
     init: Path | None,
     without: tuple[str, ...],
     out: Path,
@@ -72,12 +81,12 @@ def train(
     filed = read_config(config) if config else {}
     typed = _typed(assignments, filed, {**budget, "algo": algo if kind == "table" else None})
     if log is not None and not (env or resume):
-        runs.offline(log, init, without, kind, filed, typed, None if show_config else out)
+        runs.offline(log, columns, init, without, kind, filed, typed, None if show_config else out)
         return
-    if env is None or log or init or without:
+    if env is None or log or columns or init or without:
         raise click.UsageError(
             "Give either ENV, or --from LOG. Only ENV goes with --resume, "
-            "and only --from with --init and --without."
+            "and only --from with --column, --init and --without."
         )
     before: dict[str, Any] = {}
     chosen = filed | typed

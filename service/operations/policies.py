@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ...models.action_order import places_in
 from ...models.policy import (
     Description,
     NetworkDescription,
@@ -58,9 +59,11 @@ def create(worker: Worker, name: str, message: Any) -> Reply:
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
     if _outline(held) != _outline(wanted):
-        raise Problem(
-            409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
-        )
+        cause = f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
+        # Another order cannot be accepted: the caller goes on to use indices and masks.
+        if held.actions != wanted.actions and places_in(held.actions, wanted.actions):
+            cause += f": actions go by number, so list them as {held.actions.written()}"
+        raise Problem(409, cause)
     return Reply(described(worker, record), 201 if created else 200)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
+from ...models.action_order import in_order_of
 from ...models.errors import Invalid
 from ...models.files import decode_upload
 from ...models.files.packed import pack
@@ -67,6 +68,7 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
     )
     if created:
         return Reply(described(worker, record) | {"applied": True}, 201)
+    policy = in_order_of(policy, record.description.actions)
     if not same_spaces(record.description, policy.description):
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
         advice = f"give it a new name, or train it with --init from an export of {name}"
