@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-SUFFIXES = (".pt", ".pth", ".ts")
+SUFFIXES = (".pt", ".pth", ".ts", ".zip", ".pt.tar", ".pth.tar", ".cleanrl_model")
 
 _trusted: list[Path] = []
 _contents: dict[str, bytes] = {}
@@ -35,7 +35,7 @@ def content_of(digest: str) -> bytes:
     for path in () if digest in _contents else _trusted:
         for file in path.iterdir() if path.is_dir() else [path]:
             with suppress(OSError):
-                content = file.read_bytes() if file.suffix.lower() in SUFFIXES else b""
+                content = file.read_bytes() if file.name.lower().endswith(SUFFIXES) else b""
                 if hashlib.sha256(content).hexdigest() == digest:
                     _contents[digest] = content
     if digest not in _contents:

@@ -169,7 +169,7 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
         (lambda: traced_while_training(nn.Dropout()), "call model.eval"),
         (lambda: traced_while_training(nn.BatchNorm1d(16)), "call model.eval"),
         (lambda: save_layers(fc2=(4, 4), fc1=(4, 4)), "fc2, fc1 may not run in turn"),
-        (lambda: save_layers(q=(4, 4), target=(4, 4)), "q, target may not run in turn"),
+        (lambda: save_layers(q=(4, 4), target=(4, 3)), "q, target may not run in turn"),
     ],
 )
 def test_what_cannot_be_served_is_refused_with_the_reason(save, says):
@@ -188,7 +188,8 @@ def test_a_module_that_gradients_cannot_change_is_served_as_frozen(module):
 
 def test_an_unusual_module_is_not_taken_for_one_in_training():
     torch.jit.script(Rooted()).save("m.pt")
-    close(load_policy(Path("m.pt")).values.forward(abs(STATES)), outputs(Rooted(), abs(STATES)))
+    alone = np.vstack([outputs(Rooted(), state[None]) for state in abs(STATES)])
+    close(load_policy(Path("m.pt")).values.forward(abs(STATES)), alone)
 
 
 def test_an_edit_to_one_of_two_equal_arrays_is_noticed():

@@ -18,7 +18,7 @@ from .foreign import Reading, csv_tables, json_tables, pickle_refusal
 from .packed import unpack
 
 _PICKLES = (".pkl", ".pickle", ".p", ".joblib")
-_TORCH = (*local_modules.SUFFIXES, ".zip")
+_TORCH = local_modules.SUFFIXES
 # What a folder is searched for. Pickles are, so that they are refused aloud.
 SUFFIXES = (".json", ".csv", ".tsv", ".npy", *_TORCH, *_PICKLES)
 
@@ -38,10 +38,20 @@ ENCODERS: dict[str, Callable[[Policy], bytes]] = {
 }
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and both parts of one such as `.pth.tar`."""
+    return next(filter(path.name.lower().endswith, SUFFIXES), path.suffix.lower())
+
+
+def policy_name(path: Path) -> str:
+    """What a file's policy is called unless the user says otherwise."""
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
 def load_policy(path: Path, reading: Reading | None = None) -> Policy:
     """Raises `Invalid`, naming the file and the cause, if it cannot be used."""
     try:
-        return decode_local(path.read_bytes(), path.suffix, reading)
+        return decode_local(path.read_bytes(), suffix_of(path), reading)
     except OSError as error:
         raise Invalid(error.strerror or str(error), str(path)) from None
     except Invalid as error:
@@ -61,8 +71,8 @@ def decode_local(content: bytes, suffix: str, reading: Reading | None = None) ->
 def _decode(content: bytes, suffix: str, reading: Reading) -> Policy:
     if not content.strip():
         raise Invalid("the file is empty")
-    if suffix in _TORCH:
-        return checkpoint.decode_local(content, reading)
+    if suffix in _TORCH or checkpoint.is_torch_file(content):
+        return checkpoint.decode_local(content, reading, may_run=suffix in _TORCH)
     if suffix in _PICKLES or _is_pickle(content):
         raise pickle_refusal()
     if suffix == ".npy":

@@ -21,12 +21,16 @@ from ..errors import Invalid
 from ..network import Network, array_shapes
 from ..policy import NetworkDescription, Policy
 from .checks import checked
-from .foreign import Reading, networks
+from .foreign import Reading, stable_baselines, state_dicts
 from .header import description_in, header_of
 
 _HEADER = "qloop.json"
 _HINTS = "qloop-hints.json"
 _PROBES = "qloop-states.bin"
+# torch.save wrote plain pickles before it wrote archives, the first of them this number.
+_OLD_TORCH = bytes.fromhex("80028a0a6cfc9c46f9206aa85019")
+# What marks a torch.export archive, in torch's newer and older layouts.
+_EXPORTED = {"archive_format", "serialized_exported_program.json"}
 
 
 def encode(policy: Policy) -> bytes:
@@ -48,23 +52,36 @@ def encode(policy: Policy) -> bytes:
     )
 
 
-def decode_local(content: bytes, reading: Reading) -> Policy:
+def is_torch_file(content: bytes) -> bool:
+    return content.startswith(_OLD_TORCH) or (
+        content.startswith(b"PK")
+        and any(name.encode() in content for name in ("/data.pkl", "policy.pth", *_EXPORTED))
+    )
+
+
+def decode_local(content: bytes, reading: Reading, may_run: bool) -> Policy:
     """qloop's own checkpoint, any other TorchScript, a state_dict, or a Stable-Baselines3 DQN."""
-    # torch.save wrote plain pickles before it wrote archives.
     members = {} if content.startswith(b"\x80") else _members(content)
     if f"extra/{_HEADER}" in members:
         with suppress(_Changed):
             return _own(members)
-    from ..neural import importing
+    if members.keys() & _EXPORTED:
+        raise Invalid(
+            "it is a torch.export program, which qloop does not read: save the model with "
+            "torch.jit.save(torch.jit.trace(model, states), ...), or save model.state_dict()"
+        )
+    from ..neural import importing, unpickling
 
     if "policy.pth" in members and "data" in members:
-        weights = importing.read_weights(members["policy.pth"], reading)
-        return networks.from_stable_baselines(members["data"], weights, reading)
-    if "constants.pkl" in members:
-        return importing.from_torchscript(
-            content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}"))
-        )
-    return networks.from_state_dict(importing.read_weights(content, reading), reading)
+        weights = unpickling.read_saved(members["policy.pth"])[0].get("", {})
+        return stable_baselines.read(members["data"], weights, reading)
+    if "constants.pkl" not in members:
+        return state_dicts.read(*unpickling.read_saved(content), reading)
+    if not may_run:
+        raise Invalid("it is a TorchScript module, whose code is run: if you trust it, name it .pt")
+    return importing.from_torchscript(
+        content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}"))
+    )
 
 
 def decode(content: bytes) -> Policy:

@@ -1,8 +1,5 @@
-"""Reading other people's TorchScript modules and saved weights, from local files only."""
+"""Reading other people's TorchScript modules, from local files only."""
 
-import io
-import math
-import pickle
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,46 +9,25 @@ import torch
 
 from ..errors import Invalid
 from ..files.foreign import Reading, ambiguous
-from ..files.foreign.networks import ACTIVATIONS, linear_parts, network_of, policy_from
+from ..files.foreign.dueling import dueling_parts, forks
+from ..files.foreign.networks import (
+    ACTIVATIONS,
+    Part,
+    linear_layers,
+    network_of,
+    parts_of,
+    policy_from,
+)
 from ..layers import Array, Arrays, Module
 from ..local_modules import remember
 from ..network import Network
 from ..policy import Policy
 from ..spaces import Numbers
+from .probing import agree, mixes_rows, probe_states
 from .torchscript import learnable_arrays, load_module
 
 _USUAL_SIDES = (84, 64, 96, 128, 32)
 _FAILURES = (RuntimeError, IndexError, ValueError, torch.jit.Error)
-
-
-def read_weights(content: bytes, reading: Reading) -> Arrays:
-    """A state_dict, alone or inside a checkpoint. Only tensors and plain data are unpickled."""
-    try:
-        saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise Invalid(
-            "it is a pickled object, which can run code, so qloop never loads it: save "
-            "model.state_dict(), or use torch.jit.save"
-        ) from None
-    except (RuntimeError, EOFError, KeyError, IndexError, ValueError):
-        raise Invalid("not a whole torch file") from None
-    if isinstance(saved, dict) and not _is_weights(saved):
-        found = [name for name, value in saved.items() if _is_weights(value)]
-        found = (
-            [reading.take("field")]
-            if reading.take("field") in found
-            else [n for n in found if "target" not in str(n)] or found
-        )
-        if len(found) > 1:
-            raise ambiguous("it holds several networks", *(f"--field {name}" for name in found))
-        saved = saved[found[0]] if found else None
-    if not _is_weights(saved):
-        raise Invalid("there is no state_dict in it")
-    return {str(name): tensor.detach().float().numpy() for name, tensor in saved.items()}
-
-
-def _is_weights(saved: Any) -> bool:
-    return isinstance(saved, dict) and bool(saved) and all(map(torch.is_tensor, saved.values()))
 
 
 def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) -> Policy:
@@ -60,7 +36,7 @@ def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) ->
     try:
         shape = reading.take("state_shape") or tuple(hints.get("state_shape", ()))
         shape = shape or _state_shape(module, weights)
-        probes = _probes(shape)
+        probes = probe_states(shape)
         expected = _q_values(module, probes)
     except Invalid:
         for dtype in {one.dtype for one in module.parameters()} - {torch.float32}:
@@ -72,32 +48,34 @@ def from_torchscript(content: bytes, reading: Reading, hints: dict[str, Any]) ->
             "it changes from call to call, as dropout and batch norm do while training: "
             "call model.eval() before tracing it"
         )
-    for activation in ACTIVATIONS if len(shape) == 1 else ():
+    alone = np.concatenate([_q_values(module, state[None]) for state in probes])
+    for kind, parts in _plain_readings(weights) if len(shape) == 1 else ():
+        network = network_of(parts, Numbers(shape))
         with suppress(ValueError):
-            network = network_of(linear_parts(weights, activation), Numbers(shape))
-            if _agree(network.forward(probes), expected):
-                layout = "a fully connected TorchScript module"
+            if agree(network.forward(probes), alone):
+                layout = f"a {kind} TorchScript module"
                 return policy_from(network, layout, reading, hints.get("gamma"))
     frozen = not _can_learn(module, probes[:2])
     shapes = {f"module.{name}": array.shape for name, array in weights.items()}
     layer = Module(remember(content), shape, shapes, frozen)
     arrays = {f"0.module.{name}": array for name, array in weights.items()}
     how = "which is frozen, and cannot learn" if frozen else "run by torch"
+    if mixes_rows(module, shape):
+        how += ", one state at a time, since it may mix those of a batch"
     network = Network([layer], arrays, Numbers(shape))
     return policy_from(network, f"a TorchScript module, {how}", reading, hints.get("gamma"))
 
 
-def _probes(shape: tuple[int, ...]) -> Array:
-    """Small and large, so that a clamp or a squashing that would go unseen near zero shows."""
-    sizes = np.repeat([0.1, 1, 10, 1000], 64 if len(shape) == 1 else 2)
-    drawn = np.random.default_rng(0).normal(size=(len(sizes), math.prod(shape)))
-    probes: Array = (drawn * sizes[:, None]).astype(np.float32).reshape(-1, *shape)
-    return probes
-
-
-def _agree(q_values: Array, expected: Array) -> bool:
-    gaps = abs(q_values - expected).max(axis=1)
-    return bool((gaps <= 1e-4 * abs(expected).max(axis=1) + 1e-6).all())
+def _plain_readings(weights: Arrays) -> Iterator[tuple[str, list[Part]]]:
+    """Each network of qloop's own layers that these weights could be."""
+    with suppress(Invalid):
+        layers = linear_layers(weights)
+        for activation in ACTIVATIONS:
+            with suppress(Invalid):
+                yield "fully connected", parts_of(layers, activation)
+            for fork in forks(layers):
+                with suppress(Invalid):
+                    yield "fully connected dueling", dueling_parts(fork, activation)
 
 
 def _is_training(module: Any, probes: Array, first: Array, weights: Arrays) -> bool:

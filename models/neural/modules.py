@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from .. import layers
 from ..local_modules import content_of
 from ..network import Network
+from .probing import mixes_rows, row_by_row
 from .torchscript import load_module
 
 
@@ -62,11 +64,20 @@ class Foreign(nn.Module):
         super().__init__()
         self.module = load_module(content_of(layer.digest))
         self.shape = [-1, *layer.state_shape]
+        self.mixes_rows = _mixes_rows(layer.digest, layer.state_shape)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.mixes_rows:
+            return row_by_row(self.module, x.reshape(self.shape))
         # A copy, since the module may overwrite what it is given.
         q_values: Tensor = self.module(x.reshape(self.shape).clone())
         return q_values
+
+
+@cache
+def _mixes_rows(digest: str, shape: tuple[int, ...]) -> bool:
+    """Found from the file itself, so that it holds for every stored version that runs it."""
+    return mixes_rows(load_module(content_of(digest)), shape)
 
 
 def torch_forward(layer: layers.Module, arrays: Mapping[str, layers.Array]) -> layers.Forward:

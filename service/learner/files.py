@@ -37,13 +37,14 @@ def _stamps(paths: Iterable[Path]) -> dict[str, Stamps]:
                 status = file.stat()
                 # A copy can keep the old size and mtime, but not the ctime.
                 stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-                if stamp not in found[file.stem].values():  # one file, named twice
-                    found[file.stem][file] = stamp
+                namesakes = found[files.policy_name(file)]
+                if stamp not in namesakes.values():  # one file, named twice
+                    namesakes[file] = stamp
     return found
 
 
 def _is_policy_file(path: Path) -> bool:
-    return path.suffix.lower() in files.SUFFIXES and not path.name.startswith(".")
+    return files.suffix_of(path) in files.SUFFIXES and not path.name.startswith(".")
 
 
 class Watcher:
@@ -103,7 +104,7 @@ def _import_file(store: Store, name: str, file: Path) -> str:
         if record and last and last[1] == digest:
             return f"already loaded; {name} goes on from revision {record.revision}"
         before = record and last and versions.load(connection, record.id, last[0])
-    policy = files.decode_local(content, file.suffix)
+    policy = files.decode_local(content, files.suffix_of(file))
     if record and before and last and _is_unchanged(record, before, policy):
         with store.writing() as connection:
             versions.set_digest(connection, record.id, last[0], digest)
