@@ -37,6 +37,8 @@ class _Description(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
 class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
     states: StateSpace = Symbols()
     learning: TableLearning = TableLearning()
+    # The value that stands in for those that another program's table lacked, until each is learned.
+    filler: float | None = None
 
 
 class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
@@ -84,7 +86,7 @@ def copied_table(description: TableDescription, start: Policy | None) -> Table:
 
 def _table(description: TableDescription, rows: Rows) -> Table:
     initial = [description.learning.initial_value] * description.actions.count
-    return Table(rows, description.states, initial)
+    return Table(rows, description.states, initial, description.filler)
 
 
 def blank_network_policy(

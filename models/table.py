@@ -28,9 +28,11 @@ def collector_paused() -> Iterator[None]:
 class Table:
     """One row of Q-values for each state that has been learned from."""
 
-    def __init__(self, rows: Rows, states: StateSpace, initial: list[float]) -> None:
+    def __init__(
+        self, rows: Rows, states: StateSpace, initial: list[float], filler: float | None = None
+    ) -> None:
         self.rows = rows
-        self.initial = initial
+        self.initial, self.filler = initial, filler
         self.key = row_key(states)
 
     def same_as(self, other: object) -> bool:
@@ -68,24 +70,26 @@ class TableLearner:
         rows, initial, key = self.table.rows, self.table.initial, self.table.key
         alpha, gamma = self.learning.alpha, self.learning.gamma
         on_policy, changed = self.learning.algo == "sarsa", self.changed
+        filler = math.nan if self.table.filler is None else self.table.filler
         errors, high, low = 0.0, self.bound, -self.bound
         for step in transitions:
             target = step.reward
             if not step.terminated:
                 ahead = rows.get(step.next_state if key is None else key(step.next_state), initial)
                 if on_policy and step.next_action is not None:
-                    target += gamma * ahead[step.next_action]
+                    value = ahead[step.next_action]
                 elif step.next_mask is None:
-                    target += gamma * max(ahead)
+                    value = max(ahead)
                 else:
-                    target += gamma * max(compress(ahead, step.next_mask))
+                    value = max(compress(ahead, step.next_mask))
+                target += gamma * (initial[0] if value == filler else value)
             state = step.state if key is None else key(step.state)
             row = rows.get(state)
             if row is None:
                 row = rows[state] = initial.copy()
             old = row[step.action]
             error = target - old
-            new = old + alpha * error
+            new = target if old == filler else old + alpha * error
             if (new > high or new < low) and abs(new) > abs(old):
                 self.left_out += 1
             else:

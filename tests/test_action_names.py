@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+import qloop
 from qloop.models.designs import Design
 from qloop.models.files import load_policy, save_policy
 from qloop.models.files.logs import header_line
@@ -19,6 +20,7 @@ from qloop.remote import Remote
 from qloop.training.environments import Environment
 
 from .commands import run
+from .services import Client, until
 
 pytestmark = pytest.mark.usefixtures("own_folder")
 
@@ -83,6 +85,24 @@ def test_a_pushed_network_takes_the_served_order(front, dueling):
 def test_create_in_another_order_is_told_the_order_to_use(front):
     reply = front.create(actions=GAME).request("PUT", "", {"kind": "table", "actions": SORTED})
     assert reply.status == 409 and f"list them as {GAME}" in reply.json()["detail"]
+
+
+def test_a_players_create_is_told_the_order_too(serve):
+    service = serve(env={"QLOOP_ADMIN_KEY": (key := "k" * 16)})
+    admin = Client(service.url, {"Authorization": f"Bearer {key}"})
+    name = admin.create(actions=GAME).name
+    token = admin.request("POST", "/v1/tokens", {"player": "ann"}).json()["token"]
+    with qloop.Client(name, service.url, key=token) as client:
+        client.create(GAME)
+        with pytest.raises(qloop.Refused, match="list them as"):
+            client.create(SORTED)
+
+
+def test_a_changed_file_takes_the_served_order(serve, tmp_path):
+    (file := tmp_path / "t.csv").write_text("state,left,right\n0,0.5,0.25")
+    policy = serve(file).policy("t")
+    file.write_text("state,right,left\n0,0.75,0.1")
+    assert until(lambda: policy.q(0) == [0.1, 0.75])
 
 
 def test_init_takes_an_exported_logs_numbers_and_masks_by_name():

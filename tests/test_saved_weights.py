@@ -87,9 +87,8 @@ def trace(module, name):
 @pytest.mark.parametrize("depths", [(1, 1), (1, 2), (2, 1), (2, 2)])
 def test_a_dueling_state_dict_becomes_plain_layers(depths):
     module = forked(*depths)
-    with pytest.raises(Invalid, match=r"--dueling mean; for the max .* torch\.jit\.save"):
-        read(module.state_dict())
-    policy = read(module.state_dict(), dueling="mean")
+    policy = read(module.state_dict())
+    assert "mean advantage" in policy.description.training["read_as"]
     close(decode_upload(pack(policy)).values.forward(STATES), outputs(module))
     close(outputs(build(policy.values)), outputs(module))
     save_policy(policy, Path("m.onnx"))
@@ -116,7 +115,7 @@ def random_network(draw):
         order.append(draw.choice([names for names in waiting if names]).pop(0))
     activation = draw.choice(["relu", "relu", "tanh"])
     module = Forked(trunk, *heads, order, between=getattr(torch, activation))
-    return module, {"dueling": "mean", "activation": activation}
+    return module, {"activation": activation}
 
 
 def test_random_networks_are_read_right_or_refused():
@@ -162,7 +161,6 @@ def test_two_networks_of_which_neither_is_the_target_are_settled_by_a_prefix():
     [
         ({"field": "target_nett"}, "no network 'target_nett', only net, target_net"),
         ({"layout": "triples"}, "--layout"),
-        ({"dueling": "mean"}, "--dueling"),
         ({"state_shape": (4,)}, "--state-shape"),
     ],
 )

@@ -46,7 +46,9 @@ def with_actions(environment: Environment, policy: Actions) -> Environment:
         raise Invalid(
             f"the policy has {policy.count} actions, and {environment.id} has {own.count}"
         )
-    if not (policy.names and own.names) or policy == own:
+    # With no name in common, as in another language, there is only the order to go by.
+    spelt = [{name.casefold() for name in side.names or ()} for side in (policy, own)]
+    if policy == own or spelt[0].isdisjoint(spelt[1]):
         return environment
     if (places := places_in(own, policy)) is None:
         raise Invalid(

@@ -26,10 +26,11 @@ def rows_of(text: str) -> tuple[Rows, bool]:
         rows = [(reader.line_num, row) for row in reader]
     except csv.Error as error:
         raise Invalid(f"not valid CSV: {error}") from None
+    comment = ("#",) if delimiter == " " else ("# ", "sep=")
     kept = [
         (number, row)
         for number, row in rows
-        if any(map(str.strip, row)) and not row[0].startswith(("# ", "sep="))
+        if any(map(str.strip, row)) and not row[0].startswith(comment)
     ]
     return kept, delimiter != ","
 

@@ -11,7 +11,8 @@ from ..policy import Policy
 from ..states import parts_of
 from ..table import Table
 from .foreign import Reading, pickle_refusal
-from .foreign.cells import dense_rows, table_from
+from .foreign.arrays import array_table
+from .foreign.cells import table_from
 
 
 def encode(policy: Policy) -> bytes:
@@ -47,4 +48,4 @@ def decode(content: bytes, reading: Reading) -> Policy:
         raise Invalid(
             f"expected 1 to {limits.TABLE_VALUES:,} numbers, got {array.size:,} of {array.dtype}"
         )
-    return table_from(*dense_rows(array), reading)
+    return table_from(array_table(array, reading), reading)

@@ -29,6 +29,22 @@ def _shape(
     help="For a table that can be read two ways. indexed: a row begins with its state; "
     "plain: it is all values; triples: it is a state, an action and a value.",
 )
+@click.option(
+    "--state-columns",
+    metavar="N|NAME,…",
+    help="A table's columns that make its state: the first N, or these. With 0, a row's number is.",
+)
+@click.option(
+    "--value-columns",
+    metavar="N|NAME,…",
+    help="A table's columns that hold its Q-values: the last N, or these.",
+)
+@click.option(
+    "--missing",
+    metavar="VALUE",
+    type=click.FloatRange(-1e30, 1e30),
+    help="What the values that a table lacks count as; by default, worse than all others.",
+)
 @click.option("--field", help="Which field of the file holds the table or the network.")
 @click.option(
     "--activation", type=click.Choice(["relu", "tanh"]), help="Between a state_dict's layers."

@@ -17,10 +17,14 @@ from .reports import read_policy, write_keeping
 @url_option
 def push(file: Path, name: str | None, trial: bool, url: str) -> None:
     """Upload a policy file to a running service, as data."""
+    from ..models.files import policy_name
     from ..models.files.packed import pack
     from ..remote import Remote
 
-    remote, content = Remote(url, file.stem if name is None else name), pack(read_policy(file))
+    remote, content = (
+        Remote(url, policy_name(file) if name is None else name),
+        pack(read_policy(file)),
+    )
     reply = remote.call("POST", "/versions?trial=true" if trial else "/versions", content)
     state = "on trial" if remote.settled(reply)["serving"]["trial"] and trial else "being served"
     click.echo(f"Version {reply['version']} of {reply['name']} is {state}.")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...models import files
+from ...models.action_order import in_order_of
 from ...models.errors import Invalid
 from ...models.files.packed import pack
 from ...models.overrides import with_overrides
@@ -105,6 +106,8 @@ def _import_file(store: Store, name: str, file: Path) -> str:
             return f"already loaded; {name} goes on from revision {record.revision}"
         before = record and last and versions.load(connection, record.id, last[0])
     policy = files.decode_local(content, files.suffix_of(file))
+    if record:
+        policy = in_order_of(policy, record.description.actions)
     if record and before and last and _is_unchanged(record, before, policy):
         with store.writing() as connection:
             versions.set_digest(connection, record.id, last[0], digest)

@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from ...models.action_order import places_in
 from ...models.policy import (
     Description,
     NetworkDescription,
@@ -18,7 +17,9 @@ from ...models.policy import (
 )
 from ...models.spaces import Actions, Numbers
 from ..api import limits
+from ..api.access import ADMIN
 from ..api.blank import blank_policy
+from ..api.bodies import read_json
 from ..api.calls import Call
 from ..api.names import check_name
 from ..api.replies import Problem, Reply, no_policy
@@ -54,17 +55,32 @@ def describe(worker: Worker, call: Call) -> Reply:
         raise missing(worker, call) from None
 
 
-def create(worker: Worker, name: str, message: Any) -> Reply:
-    policy = blank_policy(message)
+def create(worker: Worker, call: Call, body: bytes) -> Reply:
+    name = call.policy
+    # Any key is told of this, since a game with a player's token goes on to play the policy.
+    _check_action_order(worker, name, body)
+    worker.gate.keyring.check(call.grant, ADMIN, name)
+    policy = blank_policy(read_json(body))
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
     if _outline(held) != _outline(wanted):
-        cause = f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
-        # Another order cannot be accepted: the caller goes on to use indices and masks.
-        if held.actions != wanted.actions and places_in(held.actions, wanted.actions):
-            cause += f": actions go by number, so list them as {held.actions.written()}"
-        raise Problem(409, cause)
+        raise Problem(
+            409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
+        )
     return Reply(described(worker, record), 201 if created else 200)
+
+
+def _check_action_order(worker: Worker, name: str, body: bytes) -> None:
+    """Another order cannot be accepted: the caller goes on to use indices and masks."""
+    with worker.store.reading() as connection:
+        record = catalogue.find(connection, name)
+    held = record and record.description.actions.names
+    message = held and read_json(body)
+    names = message.get("actions") if type(message) is dict else None
+    if held and type(names) is list and names != list(held):
+        raise Problem(
+            409, f"{name} already exists, and its actions go by number: list them as {list(held)}"
+        )
 
 
 def _outline(description: Description) -> tuple[str, Actions, int | None]:

@@ -3,7 +3,7 @@
 from flask import Blueprint, Response
 
 from ..api import documents
-from ..api.access import ADMIN
+from ..api.access import ACT, ADMIN
 from ..api.blank import BlankSchema
 from ..api.bodies import read_json
 from ..api.changes import PatchSchema
@@ -33,13 +33,14 @@ def describe(name: str) -> Response:
 
 
 @blueprint.put("/<name>")
+@allows(ACT)
 @documented([BlankSchema], {200: documents.PolicySchema, 201: documents.PolicySchema})
 def create(name: str) -> Response:
     """Create a blank policy
 
     If the name exists, nothing changes: the reply is 200 for the same spaces, and otherwise 409.
     """
-    return exchange.respond(policies.create(exchange.worker(), name, read_json(exchange.body())))
+    return exchange.respond(policies.create(exchange.worker(), exchange.call(), exchange.body()))
 
 
 @blueprint.patch("/<name>")

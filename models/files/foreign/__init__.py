@@ -24,6 +24,9 @@ class Reading:
         self._unused.pop(name, None)
         return self._given.get(name)
 
+    def has(self, *names: str) -> bool:
+        return any(name in self._given for name in names)
+
     def check_used(self) -> None:
         for name in self._unused:
             raise Invalid("it does not apply to this file", f"--{name.replace('_', '-')}")

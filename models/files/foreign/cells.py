@@ -1,10 +1,8 @@
 """From a table's cells, in whatever layout they were found, to a policy."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from ... import limits
 from ...errors import Invalid, shown
@@ -12,7 +10,8 @@ from ...hyperparameters import TableLearning
 from ...live import live_settings
 from ...policy import Policy, TableDescription, table_policy
 from ...spaces import Actions
-from ...states import state_key
+from ...states import state_key, state_of
+from ...table import Rows
 from ..checks import check_table_size
 from ..delimited import cell_number
 from . import Reading, with_gamma
@@ -21,74 +20,111 @@ from . import Reading, with_gamma
 Row = tuple[Any, Any]
 
 
-def dense_rows(array: Any) -> tuple[Iterator[Row], str]:
-    """An array whose last axis is the action."""
-    if array.ndim < 2:
-        raise Invalid("expected a list of values for each state, and found only one list")
-    rows = array.reshape(-1, array.shape[-1]).tolist()
-    if array.ndim == 2:
-        return enumerate(rows), "a row's number is its state"
-    layout = f"a state is {array.ndim - 1} indices, and the last axis is the action"
-    return zip(np.ndindex(array.shape[:-1]), rows, strict=True), layout
+class Found(NamedTuple):
+    rows: Iterable[Row]
+    # How they were found, for the user.
+    layout: str
+    names: Sequence[str] | None = None
 
 
 def grouped(cells: Iterable[tuple[Any, Any, Any]]) -> list[Row]:
     """Rows, from state, action and value."""
     rows: dict[str, dict[Any, Any]] = {}
     for state, action, value in cells:
-        row, name = rows.setdefault(state_key(state), {}), state_key(action)
-        if row.setdefault(name, value) != value:
+        row = rows.setdefault(state_key(state), {})
+        if row.setdefault("null" if action is None else state_key(action), value) != value:
             raise Invalid(f"state {shown(state)} has two values for action {shown(action)}")
     return list(rows.items())
 
 
-def table_from(
-    found: Iterable[Row],
-    layout: str,
-    reading: Reading,
-    names: Sequence[str] | None = None,
-    gamma: Any = None,
-) -> Policy:
-    given = list(found)
+def table_from(found: Found, reading: Reading, gamma: Any = None) -> Policy:
+    given, layout = list(found.rows), found.layout
     if not given:
         raise Invalid("there are no states in it")
-    actions, columns = _actions(given, names)
+    spellings = action_spellings(given)
+    if (strays := [name for name in spellings if is_null(name)]) and are_indices(
+        numbers := [name for name in spellings if name not in strays]
+    ):
+        spellings, layout = numbers, f"{layout}, leaving out the action {strays[0]!r}"
+    actions, columns = _actions(given, spellings, found.names)
     check_table_size(len(given) * actions.count)
-    rows: dict[str, list[float]] = {}
+    rows: Rows = {}
     for state, values in given:
         row = _row(state, values, actions.count, columns)
         if rows.setdefault(state_key(state), row) != row:
             raise Invalid(f"state {shown(state)} is there twice, with different values")
     rows = {key: row for key, row in rows.items() if max(row) > -math.inf}
-    present = [value for row in rows.values() for value in row if value > -math.inf]
-    if not present:
+    if not rows:
         raise Invalid("there are no values in it")
-    low, high, missing = min(present), max(present), len(rows) * actions.count - len(present)
-    if missing:
-        # Far enough down to stay there while the others go on learning.
-        floor = low - 10 * max(high - low, abs(low), 1)
-        rows = {key: [max(value, floor) for value in row] for key, row in rows.items()}
-        layout += f"; {missing:,} missing values count as worse than all others"
+    example = _example(rows)
+    largest, filler, filled = _fill(rows, reading)
     learning, gamma_note = with_gamma(TableLearning(), gamma, reading)
-    note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {gamma_note}"
-    largest = max(high, -low, 1)
-    live, training = live_settings(learning, largest), {"read_as": note, "largest_value": largest}
-    return table_policy(TableDescription(actions=actions, learning=live, training=training), rows)
-
-
-def _actions(rows: list[Row], names: Sequence[str] | None) -> tuple[Actions, dict[Any, int]]:
-    """The actions, and the position of each one as the file spells it."""
-    spellings = list(
-        dict.fromkeys(name for _, values in rows if isinstance(values, dict) for name in values)
+    note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {example}{filled}"
+    description = TableDescription(
+        actions=actions,
+        learning=live_settings(learning, largest),
+        training={"read_as": f"{note}; {gamma_note}", "largest_value": largest},
+        filler=filler,
     )
+    return table_policy(description, rows)
+
+
+def action_spellings(rows: Iterable[Row]) -> list[str]:
+    """Every action that rows have as a key, in the order met."""
+    return list(dict.fromkeys(name for _, row in rows if isinstance(row, dict) for name in row))
+
+
+def is_null(action: str) -> bool:
+    """What a program writes for the action of a state in which it took none."""
+    return action.lower() in ("none", "null", "nan")
+
+
+def are_indices(names: Sequence[str]) -> bool:
+    """Whether actions are given by their places. Numbers far apart, such as stakes, are names."""
+    keys = [state_key(name.strip()) for name in names]
+    if not (keys and all(key.isascii() and key.isdigit() and len(key) < 9 for key in keys)):
+        return False
+    return max(map(int, keys)) < max(10, 4 * len(keys))
+
+
+def _example(rows: Rows) -> str:
+    """A state whose values differ, since a table's first are often untouched."""
+    key = next((key for key, row in rows.items() if len({*row}) > 1), next(iter(rows)))
+    values = ["none" if q == -math.inf else f"{q:.4g}" for q in rows[key][:8]]
+    more = ", …" * (len(rows[key]) > 8)
+    return f"state {shown(state_of(key))} has [{', '.join(values)}{more}]"
+
+
+def _fill(rows: Rows, reading: Reading) -> tuple[float, float | None, str]:
+    """Fills the gaps. Returns the size of the largest value, the filler if any, and a note."""
+    present = [value for row in rows.values() for value in row if value > -math.inf]
+    low, high = min(present), max(present)
+    largest, gaps = max(high, -low, 1), sum(map(len, rows.values())) - len(present)
+    if not gaps:
+        return largest, None, ""
+    given = reading.take("missing")
+    # Far enough down to stay there while the others go on learning.
+    value = low - 10 * max(high - low, abs(low), 1) if given is None else given
+    for row in rows.values():
+        if -math.inf in row:
+            row[:] = [value if q == -math.inf else q for q in row]
+    if given is not None:
+        return max(largest, abs(given)), None, f"; {gaps:,} missing values count as {given:g}"
+    how = "count as worse than all others until they are learned (see --missing)"
+    return largest, value, f"; {gaps:,} missing values {how}"
+
+
+def _actions(
+    rows: list[Row], spellings: list[str], names: Sequence[str] | None
+) -> tuple[Actions, dict[Any, int]]:
+    """The actions, and the position of each one as the file spells it."""
     if not spellings:
         count = next((len(values) for _, values in rows if isinstance(values, list)), 0)
         return Actions.of(list(names) if names and len(names) == count else count), {}
-    indices = [state_key(name.strip()) for name in spellings]
-    if all(index.isascii() and index.isdigit() and len(index) < 9 for index in indices):
-        count = max(map(int, indices)) + 1
-        known = list(names) if names and len(names) >= count else count
-        return Actions.of(known), dict(zip(spellings, map(int, indices), strict=True))
+    if are_indices(spellings):
+        indices = [int(state_key(name.strip())) for name in spellings]
+        known = list(names) if names and len(names) > max(indices) else max(indices) + 1
+        return Actions.of(known), dict(zip(spellings, indices, strict=True))
     # Names that differ only in case are one action, unless some state has both.
     apart = any(
         isinstance(v, dict) and len({n.strip().casefold() for n in v}) < len(v) for _, v in rows
@@ -108,7 +144,8 @@ def _row(state: Any, values: Any, count: int, columns: dict[Any, int]) -> list[f
     if isinstance(values, dict):
         row = [-math.inf] * count
         for name, value in values.items():
-            row[columns[name]] = _value(state, value)
+            if name in columns:
+                row[columns[name]] = _value(state, value)
         return row
     if not isinstance(values, list):
         raise Invalid(f"state {shown(state)} needs a value for each action, got {shown(values)}")
@@ -122,7 +159,7 @@ def _value(state: Any, value: Any) -> float:
     if (
         value is None
         or value == -math.inf
-        or (type(value) is str and value.lower() in ("", "-inf"))
+        or (type(value) is str and value.strip().lower() in ("", "-inf"))
     ):
         return -math.inf
     number: Any = cell_number(value.strip(), False) if type(value) is str else value

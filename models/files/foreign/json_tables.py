@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,12 @@ import numpy as np
 from ...errors import Invalid, shown, unknown_name
 from ...policy import Policy
 from ...states import state_key, state_of
+from ..checks import check_table_size
 from . import Reading, ambiguous
-from .cells import Row, dense_rows, grouped, table_from
+from .arrays import array_table, matrix_table
+from .cells import Found, Row, action_spellings, are_indices, grouped, is_null, table_from
+from .columns import Column
+from .roles import table_in
 
 _TABLE = re.compile(r"q|q?(table|values?|vals|matrix|dict)|data|rows|entries|states|weights")
 _GAMMA = re.compile(r"gamma|discount(factor|rate)?|γ")
@@ -22,15 +26,21 @@ _JOINED = re.compile(r"(.+?)\s*[|:;,_]+\s*([^|:;,_]+)", re.S)
 
 
 def read(text: str, reading: Reading) -> Policy:
+    repeated: list[str] = []
+
+    def last_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """As Python and JavaScript read it. Python writes the keys 0 and "0" alike."""
+        if len(merged := dict(pairs)) < len(pairs):
+            repeated.extend(name for name, value in pairs if merged[name] != value)
+        return merged
+
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=last_of_each)
     except (json.JSONDecodeError, RecursionError) as error:
         raise Invalid(f"not valid JSON: {error}") from None
     about: dict[str, Any] = {}
     prefix = ""
-    while isinstance(document, dict) and (
-        field := _table_field(document, reading.take("field"), not prefix)
-    ):
+    while isinstance(document, dict) and (field := _table_field(document, reading, not prefix)):
         for group in (*(one for name, one in document.items() if name != field), document):
             about |= (
                 {_plain(name): value for name, value in group.items()}
@@ -45,23 +55,17 @@ def read(text: str, reading: Reading) -> Policy:
         if _ACTIONS.fullmatch(name) and isinstance(value, list)
     ]
     names = next((one for one in lists if all(type(name) is str for name in one)), None)
-    rows, layout = _rows(document, reading)
-    if (
-        isinstance(index := about.get("index"), list)
-        and isinstance(document, list)
-        and len(index) == len(document)
-    ):
-        rows, layout = zip(index, document, strict=True), "its states are in the field 'index'"
-    return table_from(rows, prefix + layout, reading, names, gamma)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged = dict(pairs)
-    if len(merged) < len(pairs):
-        for name, value in pairs:
-            if merged[name] != value:
-                raise Invalid(f"{shown(name)} is there twice, with different values")
-    return merged
+    index = about.get("index")
+    if isinstance(index, list) and isinstance(document, list) and len(index) == len(document):
+        found = Found(zip(index, document, strict=True), "its states are in the field 'index'")
+    else:
+        found = _rows(document, reading)
+    layout = prefix + found.layout
+    if repeated:
+        layout += (
+            f"; {len(repeated):,} keys repeat, as {shown(repeated[0])} does, and the last counts"
+        )
+    return table_from(Found(found.rows, layout, found.names or names), reading, gamma)
 
 
 def _plain(name: str) -> str:
@@ -72,12 +76,12 @@ def _is_number(value: Any) -> bool:
     return not isinstance(value, (list, dict))
 
 
-def _table_field(document: dict[str, Any], wanted: str | None, outermost: bool) -> str | None:
+def _table_field(document: dict[str, Any], reading: Reading, outermost: bool) -> str | None:
     """The field that holds the table, if the document is more than the table."""
-    if wanted is not None and outermost:
+    if outermost and (wanted := reading.take("field")) is not None:
         if wanted not in document:
             raise Invalid(unknown_name("field", wanted, document), "--field")
-        return wanted
+        return str(wanted)
     if len(document) > 100:
         return None
     tables = [name for name, value in document.items() if _could_be_table(value)]
@@ -101,22 +105,50 @@ def _could_be_table(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and not _is_number(value[0])
 
 
-def _rows(table: Any, reading: Reading) -> tuple[Iterable[Row], str]:
+def _rows(table: Any, reading: Reading) -> Found:
     if not isinstance(table, (list, dict)) or not table:
         raise Invalid("there is no Q-table in it")
     if isinstance(table, list):
         return _list_rows(table, reading)
     if all(map(_is_number, table.values())):
         cells = ((*_state_and_action(key), value) for key, value in table.items())
-        return grouped(cells), "each key is a state and then an action"
+        return Found(grouped(cells), "each key is a state and then an action")
     if _actions_come_first(table, reading):
         columns = {
             name: one.items() if isinstance(one, dict) else enumerate(one)
             for name, one in table.items()
         }
         cells = ((state, name, q) for name, column in columns.items() for state, q in column)
-        return grouped(cells), "each key is an action"
-    return _nested(table, ()), "each key is a state"
+        return Found(_only_actions(grouped(cells), reading), "each key is an action")
+    return Found(_only_actions(list(_nested(table, ())), reading), "each key is a state")
+
+
+def _only_actions(rows: list[Row], reading: Reading) -> list[Row]:
+    """Beside its actions, a state may have a count of visits or the like."""
+    names = action_spellings(rows)
+    if not (names and all(isinstance(row, dict) for _, row in rows)):
+        return rows
+    if (text := reading.take("value_columns")) is not None:
+        wanted = [name.strip() for name in text.split(",")]
+        for name in set(wanted) - set(names):
+            raise Invalid(unknown_name("column", name, names), "--value-columns")
+        return [(state, {name: row.get(name) for name in wanted}) for state, row in rows]
+    others = [
+        name for name in names if not name.strip().lstrip("-").isdigit() and not is_null(name)
+    ]
+    if not are_indices([name for name in names if name.isdigit()]) or len(others) > len(names) - 2:
+        others = [name for name in others if _is_a_count([row.get(name) for _, row in rows[:999]])]
+    usual = [name for name in names if name not in others]
+    if others and any(type(row.get(name)) is float for _, row in rows for name in usual):
+        raise ambiguous(
+            f"{shown(others[0])} could be an action, or something kept beside them",
+            *(f"--value-columns {','.join(some[:20])}" for some in (usual, names)),
+        )
+    return rows
+
+
+def _is_a_count(cells: list[Any]) -> bool:
+    return len(cells) > 1 and all(type(cell) is int and cell >= 0 for cell in cells) and any(cells)
 
 
 def _nested(table: dict[str, Any], path: tuple[str, ...]) -> Iterator[Row]:
@@ -132,8 +164,8 @@ def _actions_come_first(table: dict[str, Any], reading: Reading) -> bool:
     """As pandas writes a DataFrame."""
     if any(map(_is_number, table.values())):
         return False
-    if reading.take("layout") in ("states-first", "actions-first"):
-        return reading.take("layout") == "actions-first"
+    if layout := reading.take("layout", "states-first", "actions-first"):
+        return bool(layout == "actions-first")
     inner = next(iter(table.values()))
     full = len(table) > 1 and all(len(one) == len(inner) for one in table.values())
     many = (
@@ -164,31 +196,22 @@ def _state_and_action(key: str) -> tuple[Any, Any]:
     return joined[1], joined[2].strip("'\"")
 
 
-def _list_rows(table: list[Any], reading: Reading) -> tuple[Iterable[Row], str]:
-    first = table[0]
-    if isinstance(first, dict):
-        if not any(_plain(name) == "state" for name in first):
-            return enumerate(table), "a row's number is its state"
-        return _records(
-            [
-                {_plain(k): v for k, v in one.items()} if isinstance(one, dict) else {}
-                for one in table
-            ]
-        )
+def _list_rows(table: list[Any], reading: Reading) -> Found:
+    if all(isinstance(row, dict) for row in table):
+        return _records(table, reading)
     if not all(isinstance(row, list) for row in table):
         raise Invalid("expected a list of values for each state")
     if all(len(row) == 2 and not _is_number(row[1]) for row in table) and _are_pairs(
         table, reading
     ):
-        return map(tuple, table), "each item is a state and its values"
-    if all(len(row) == 3 and _is_number(row[2]) for row in table) and _are_triples(table, reading):
-        return grouped(table), "each item is a state, an action and a value"
-    if all(map(_is_number, first)):
-        return enumerate(table), "a row's number is its state"
+        return Found(map(tuple, table), "each item is a state and its values")
+    if not table[0] or _is_number(table[0][-1]):
+        return matrix_table(table, reading)
     try:
-        return dense_rows(np.array(table, float))
+        array = np.array(table, float)
     except (ValueError, TypeError):
         raise Invalid("its lists are not all of one length, or hold more than numbers") from None
+    return array_table(array, reading)
 
 
 def _are_pairs(table: list[list[Any]], reading: Reading) -> bool:
@@ -199,52 +222,36 @@ def _are_pairs(table: list[list[Any]], reading: Reading) -> bool:
     ):
         return True
     whole = [all(type(part) is not float for row in table for part in row[at]) for at in (0, 1)]
-    if whole == [True, False] and reading.take("layout") not in ("plain", "indexed"):
+    layout = reading.take("layout", "plain", "indexed")
+    if whole == [True, False] and not layout:
         raise ambiguous(
             "each item could be a state and its values, or two cells of a grid",
             "--layout indexed",
             "--layout plain",
         )
-    return reading.take("layout") == "indexed"
+    return bool(layout == "indexed")
 
 
-def _are_triples(table: list[list[Any]], reading: Reading) -> bool:
-    """Or else there are three actions."""
-    if reading.take("layout") in ("plain", "triples"):
-        return reading.take("layout") == "triples"
-    if any(
-        isinstance(part, (list, dict)) or (type(part) is str and part.isalpha())
-        for row in table
-        for part in row[:2]
-    ):
-        return True
-    whole = all(
-        type(state) is int and type(action) is int and action >= 0 for state, action, _ in table
-    )
-    if (
-        whole
-        and len({(row[0], row[1]) for row in table}) == len(table) > 3
-        and any(type(row[2]) is float for row in table)
-    ):
-        raise ambiguous(
-            "each item could be three values, or a state, an action and a value",
-            "--layout plain",
-            "--layout triples",
-        )
-    return False
+def _records(records: list[dict[str, Any]], reading: Reading) -> Found:
+    """Their fields are a table's columns, unless one field holds all of a state's values."""
+    names = action_spellings(enumerate(records))
+    if are_indices(names):
+        return Found(enumerate(records), "a row's number is its state")
+    check_table_size(len(names) * len(records))
+    columns = [
+        Column(place, name, [one.get(name) for one in records]) for place, name in enumerate(names)
+    ]
+    nested = [one for one in columns if not (one.is_state or _is_number(one.cells[0]))]
+    values = [one for one in nested if _VALUE.fullmatch(_plain(one.label)) or _has_fractions(one)]
+    if not values:
+        return table_in(columns, reading)
+    states = [one for one in columns if one.is_state]
+    if len(values) > 1 or len(states) != 1:
+        raise Invalid("expected a field called state in each item, and one with its values")
+    rows = zip(states[0].states(alone=True), values[0].cells, strict=True)
+    return Found(rows, f"each item is a state, with its values in {values[0].label}")
 
 
-def _records(records: list[dict[str, Any]]) -> tuple[Iterable[Row], str]:
-    value = next((name for name in records[0] if _VALUE.fullmatch(name)), None)
-    needed = {"state", *filter(None, [value]), *(records[0].keys() & {"action"})}
-    for number, record in enumerate(records, 1):
-        if missing := needed - record.keys():
-            raise Invalid(f"item {number} has no {min(missing)}")
-    if value is None:
-        if "action" in needed:
-            raise Invalid("its items have a state and an action, but no Q-value")
-        return [(one.pop("state"), one) for one in records], "each item is a state and its values"
-    if _is_number(records[0][value]) and "action" in needed:
-        cells = ((one["state"], one["action"], one[value]) for one in records)
-        return grouped(cells), "each item is a state, an action and a value"
-    return [(one["state"], one[value]) for one in records], "each item is a state and its values"
+def _has_fractions(column: Column) -> bool:
+    rows = (row for row in column.cells[:999] if not _is_number(row))
+    return any(float in map(type, row.values() if type(row) is dict else row) for row in rows)

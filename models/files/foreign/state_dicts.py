@@ -22,14 +22,8 @@ def read(state_dicts: dict[str, Arrays], fields: dict[Any, Any], reading: Readin
         parts = dueling_parts(fork, activation or "relu")
         layout = (
             f"a dueling state_dict with the trunk {trunk or 'empty'}, the value head {value} "
-            f"and the advantage head {advantage}"
+            f"and the advantage head {advantage}, taken as value + advantage - mean advantage"
         )
-        if not reading.take("dueling", "mean"):
-            raise Invalid(
-                f"it looks like {layout}, but does not say how they are joined. If Q = value + "
-                "advantage - mean advantage, run `qloop convert` on it with --dueling mean; for "
-                "the max or anything else, save the model with torch.jit.save"
-            )
     else:
         parts = parts_of(_in_turn(layers), activation or "relu")
         layout = f"a state_dict whose layers run in the order {names_of(layers)}"
