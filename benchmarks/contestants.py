@@ -13,10 +13,10 @@ import numpy as np
 
 from qloop.models.files import save_policy
 from qloop.models.hyperparameters import NetworkLearning
-from qloop.models.layers import Linear, Relu
-from qloop.models.network import blank_network
+from qloop.models.networks.layers import Linear, Relu
+from qloop.models.networks.network import blank_network
 from qloop.models.policy import NetworkDescription, Policy
-from qloop.models.spaces import Actions, Numbers
+from qloop.models.spaces import Actions, VectorStates
 from tests.services import Client, free_port
 
 from .load import first_answer, running
@@ -47,7 +47,7 @@ class Running:
 def network_files(sizes: Sequence[int]) -> Iterator[Path]:
     """A folder with net.pt and net.onnx."""
     layers = tuple(layer for pair in pairwise(sizes) for layer in (Linear(*pair), Relu()))[:-1]
-    states, learning = Numbers((sizes[0],)), NetworkLearning(epsilon=0.05, scaling_steps=0)
+    states, learning = VectorStates((sizes[0],)), NetworkLearning(epsilon=0.05, scaling_steps=0)
     description = NetworkDescription(
         actions=Actions(sizes[-1]), states=states, layers=layers, learning=learning
     )

@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from qloop.models.designs import Design
 from qloop.models.files import save_policy
 from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.networks.architecture import Architecture
 from qloop.models.policy import blank_network_policy
-from qloop.models.spaces import Actions, Numbers
+from qloop.models.spaces import Actions, VectorStates
 from tests.services import Service, qloop, until
 
 from .learning import RANDOM, seconds
@@ -89,10 +89,10 @@ def main() -> None:
     times: dict[str, list[float]] = {}
     for size in (1, 10):
         with TemporaryDirectory() as name:
-            folder, states = Path(name), Numbers((size, 84, 84), "uint8")
+            folder, states = Path(name), VectorStates((size, 84, 84), "uint8")
             save_policy(
                 blank_network_policy(
-                    states, Actions(4), NetworkLearning(), RANDOM, Design(hidden=(512,))
+                    states, Actions(4), NetworkLearning(), RANDOM, Architecture(hidden=(512,))
                 ),
                 folder / "eyes.pt",
             )

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from .errors import Invalid
-from .layers import Dueling, Linear
-from .network import Network
+from .networks.layers import Dueling, Linear
+from .networks.network import Network
 from .policy import Policy, TableDescription, table_policy
 from .spaces import Actions
-from .table import Table
+from .tables.table import Table
 
 
 def places_in(actions: Actions, wanted: Actions) -> list[int] | None:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from .designs import Design
 from .exploration import remaining_schedule
+from .guard.returns import Returns
 from .hyperparameters import Learning, NetworkLearning, TableLearning
-from .layers import Layer
-from .network import Network, blank_network
-from .returns import Returns
-from .spaces import Actions, Numbers, StateSpace, Symbols
-from .table import Rows, Table
+from .networks.architecture import Architecture
+from .networks.layers import Layer
+from .networks.network import Network, blank_network
+from .spaces import Actions, DiscreteStates, StateSpace, VectorStates
+from .tables.table import Rows, Table
 
 
 class Evaluation(msgspec.Struct, frozen=True):
@@ -35,14 +35,14 @@ class _Description(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
-    states: StateSpace = Symbols()
+    states: StateSpace = DiscreteStates()
     learning: TableLearning = TableLearning()
     # The value that stands in for those that another program's table lacked, until each is learned.
     filler: float | None = None
 
 
 class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
-    states: Numbers
+    states: VectorStates
     layers: tuple[Layer, ...]
     learning: NetworkLearning = NetworkLearning()
 
@@ -90,11 +90,11 @@ def _table(description: TableDescription, rows: Rows) -> Table:
 
 
 def blank_network_policy(
-    states: Numbers,
+    states: VectorStates,
     actions: Actions,
     learning: NetworkLearning,
     random: np.random.Generator,
-    design: Design,
+    design: Architecture,
 ) -> Policy:
     network = blank_network(design.layers(states, actions.count), states, random)
     description = NetworkDescription(
@@ -152,7 +152,7 @@ def baseline_of(description: Description) -> Returns:
 
 def spaces_text(description: Description) -> str:
     states, actions = description.states, description.actions.written()
-    shape = f" and states of shape {list(states.shape)}" if isinstance(states, Numbers) else ""
+    shape = f" and states of shape {list(states.shape)}" if isinstance(states, VectorStates) else ""
     flattened = " once flattened to one-hot inputs" if getattr(states, "layout", None) else ""
     return f"a {kind_of(description)} with actions {actions}{shape}{flattened}"
 

@@ -1,11 +1,12 @@
 """One step of experience, and the checks that admit one."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from . import limits
-from .errors import Invalid, shown
+from .errors import Invalid, shown, unknown_name
 from .spaces import Mask, State
 
 # What the items of a transition that is written as a list are.
@@ -59,3 +60,35 @@ def flag(value: Any) -> bool:
     if value not in (False, True):
         raise Invalid(f"expected true or false, got {shown(value)}")
     return bool(value)
+
+
+Check = Callable[[Any], Any]
+Reader = Callable[[Any], dict[str, Any]]
+
+
+def field_reader(
+    checks: Mapping[str, Check], unset: Mapping[str, tuple[Any, ...]], required: Sequence[str]
+) -> Reader:
+    """A function that checks one message, and gives the fields that are set.
+
+    `unset` has, for each field, the values that are the same as leaving it out.
+    """
+
+    def read(message: Any) -> dict[str, Any]:
+        if type(message) is not dict:
+            raise Invalid(f"expected a JSON object, got {shown(message)}")
+        checked = {}
+        for name, value in message.items():
+            if name not in checks:
+                raise Invalid(unknown_name("field", name, checks), name[:100])
+            if value or value not in unset[name]:
+                try:
+                    checked[name] = checks[name](value)
+                except Invalid as error:
+                    raise error.within(name) from None
+        for name in required:
+            if name not in checked:
+                raise Invalid("this field is required", name)
+        return checked
+
+    return read

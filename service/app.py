@@ -6,17 +6,7 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from .api.replies import Problem, problem_reply
-from .routes import (
-    dashboard,
-    exchange,
-    guarding,
-    inference,
-    openapi,
-    operating,
-    playing,
-    policies,
-    versions,
-)
+from .routes import act, dashboard, health, inference, middleware, openapi, policies
 from .serving.worker import Worker
 from .settings import Settings
 from .store.errors import Unavailable
@@ -31,7 +21,7 @@ def create_app(worker: Worker | None = None) -> Flask:
     app.extensions["qloop"] = worker or Worker(
         Settings(store=store, admin_key=os.environ.get("QLOOP_ADMIN_KEY", ""))
     )
-    for routes in (guarding, dashboard, inference, playing, policies, versions, operating, openapi):
+    for routes in (middleware, dashboard, inference, act, policies, health, openapi):
         app.register_blueprint(routes.blueprint)
     app.register_blueprint(openapi.swagger_ui)
     app.register_error_handler(Exception, _problem)
@@ -52,6 +42,6 @@ def _problem(error: Exception) -> Response:
     reply = problem_reply(error)
     if request.path.startswith("/v2"):
         reply.body["error"] = reply.body["detail"]  # where that protocol's clients look
-    response = exchange.respond(reply)
+    response = middleware.respond(reply)
     response.allow.update(allowed or ())
     return response

@@ -8,7 +8,7 @@ from ..models.errors import Invalid, unknown_name
 from .api.access import PLAYER, SUPPLIED_KEY, digest_of, new_key
 from .store import catalogue, keys
 from .store.database import Store
-from .store.pages import senders_lately
+from .store.history import senders_lately
 from .store.signals import KEYS
 
 # Longer than any worker goes without looking at the store.

@@ -1,6 +1,7 @@
-"""A child process that stops when it is told to, or when its parent is gone."""
+"""The service's processes: starting and stopping one, and where its messages go."""
 
 import contextlib
+import logging
 import multiprocessing
 import signal
 import threading
@@ -9,8 +10,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from ..models import local_modules
-from .logs import set_up_logging
+from ..models.networks import local_modules
 from .settings import Settings
 
 # Windows has no SIGHUP.
@@ -64,3 +64,30 @@ def _end_when(told: Connection) -> None:
     assert parent is not None
     wait([told, parent.sentinel])
     signal.raise_signal(signal.SIGTERM)
+
+
+def set_up_logging(settings: Settings) -> None:
+    handler = logging.StreamHandler()
+    if settings.log_format == "json" or settings.log_requests:
+        handler.setFormatter(_structured(settings.log_format))
+    else:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%X"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("qloop").setLevel(logging.INFO)
+
+
+def _structured(log_format: str) -> logging.Formatter:
+    from structlog import dev, processors, stdlib
+
+    stamps = [stdlib.add_log_level, stdlib.ExtraAdder(), processors.TimeStamper("iso")]
+    renderer = (
+        processors.JSONRenderer() if log_format == "json" else dev.ConsoleRenderer(colors=False)
+    )
+    return stdlib.ProcessorFormatter(
+        foreign_pre_chain=stamps,  # type: ignore[arg-type]
+        processors=[
+            stdlib.ProcessorFormatter.remove_processors_meta,
+            processors.format_exc_info,
+            renderer,
+        ],
+    )

@@ -1,23 +1,24 @@
 """`qloop serve`: load the files, then keep the server and the learner running as siblings."""
 
 import logging
+import math
+import os
 import shutil
 import signal
 import socket
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ..models.errors import Invalid
 from .api.access import ADMIN
 from .api.origins import is_loopback
-from .cores import automatic_workers
 from .front.server import GRACE_SECONDS, has_gunicorn, run_server
 from .keys import create_key
-from .learner.files import Watcher
+from .learner.file_watcher import Watcher
 from .learner.process import run_learner
 from .listeners import address
 from .processes import STOP_SIGNALS, Child, ignore_stop_signals
@@ -105,3 +106,22 @@ def _keep_running(children: list[Child]) -> None:
             if not child.process.is_alive() and time.monotonic() > child.started + _RESTART_SECONDS:
                 logger.error("the %s ended (%s): restarting it", child.name, child.process.exitcode)
                 child.start()
+
+
+_MOST_WITHOUT_A_LIMIT = 8
+
+
+def automatic_workers(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """One for each core, less one for the learner once there are three."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = math.floor(min(visible or 1, _cpu_limit(cgroup) or _MOST_WITHOUT_A_LIMIT))
+    return max(1, cores - (cores >= 3))
+
+
+def _cpu_limit(cgroup: Path) -> float | None:
+    """From cgroup v2, or else v1."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError):
+            quota, period = " ".join((cgroup / file).read_text() for file in files).split()
+            return int(quota) / int(period) if quota.isdigit() else None
+    return None

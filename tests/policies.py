@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from qloop.models.designs import Design
 from qloop.models.files import save_policy
 from qloop.models.hyperparameters import NetworkLearning, TableLearning
+from qloop.models.networks.architecture import Architecture
 from qloop.models.policy import TableDescription, blank_network_policy, table_policy
-from qloop.models.spaces import Actions, Numbers
+from qloop.models.spaces import Actions, VectorStates
 
 
 def write_table(path, rows, **learning):
@@ -18,7 +18,11 @@ def write_table(path, rows, **learning):
 def network(inputs=4, actions=2, seed=0, **learning):
     random = np.random.default_rng(seed)
     return blank_network_policy(
-        Numbers((inputs,)), Actions(actions), NetworkLearning(**learning), random, Design()
+        VectorStates((inputs,)),
+        Actions(actions),
+        NetworkLearning(**learning),
+        random,
+        Architecture(),
     )
 
 

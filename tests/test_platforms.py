@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from qloop.cli import main
-from qloop.cli.wildcards import expanded
+from qloop.cli.options import expanded
 
 from .services import QLOOP, ROOT, Client, Process, Service, free_port, is_running, qloop, until
 

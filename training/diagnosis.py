@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
-from ..models.guard import is_plausible
+from ..models.guard.rule import is_plausible
 from .plan import NetworkPlan, Plan, TablePlan
 
 

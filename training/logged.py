@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..models.action_order import places_in
-from ..models.episodes import scoped
 from ..models.errors import Invalid, shown, unknown_name
-from ..models.fields import field_reader
-from ..models.files.log_episodes import following_rows
-from ..models.files.log_sheets import list_in
-from ..models.files.logs import Log
+from ..models.files.logs.reader import Log, following_rows
+from ..models.files.logs.sheets import list_in
+from ..models.guard.returns import scoped
 from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
-from ..models.spaces import Actions, Mask, Numbers
-from ..models.transitions import SHORT_FORM, Transition, flag, number, transition_from
+from ..models.spaces import Actions, Mask, VectorStates
+from ..models.transitions import SHORT_FORM, Transition, field_reader, flag, number, transition_from
 
 
 def leave_out(log: Log, unwanted: Collection[str]) -> int:
@@ -72,7 +70,7 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
             "or give a network that takes these states with --init"
         ) from None
     return NetworkDescription(
-        actions=space, states=Numbers(shape or (1,)), layers=(), environment=environment
+        actions=space, states=VectorStates(shape or (1,)), layers=(), environment=environment
     )
 
 
@@ -139,7 +137,7 @@ def _action_checks(logged: Actions, actions: Actions) -> dict[str, Any]:
 
 
 def _lines(log: Log, description: Description) -> Iterator[dict[str, Any]]:
-    numeric = ("state", "next_state") if isinstance(description.states, Numbers) else ()
+    numeric = ("state", "next_state") if isinstance(description.states, VectorStates) else ()
     columns = [map(_numbers, one) if name in numeric else one for name, one in log.fields.items()]
     return (dict(zip(log.fields, row, strict=True)) for row in zip(*columns, strict=True))
 

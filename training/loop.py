@@ -12,19 +12,27 @@ from msgspec.structs import replace
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
-from ..models.live import live_settings
-from ..models.network import Network
+from ..models.networks.network import Network
+from ..models.networks.trust_region import probe_count
 from ..models.policy import Evaluation, Policy, with_description
-from ..models.small_steps import probe_count
+from ..models.served_settings import live_settings
 from ..models.spaces import State
-from .agents import Agent, NetworkAgent, TableAgent
+from .collector import Collector
 from .diagnosis import Signs, diagnose, has_diverged
 from .environments import Game
-from .evaluation import FEWEST_COMPARED, Evaluator, Watcher, summarise, surely_better
+from .evaluation import (
+    FEWEST_COMPARED,
+    FULL_EPISODES,
+    QUICK_EPISODES,
+    Evaluator,
+    Selection,
+    Watcher,
+    summarise,
+    surely_better,
+)
+from .learners import Agent, NetworkAgent, TableAgent
 from .plan import Plan, TablePlan, settings_of
-from .players import Players
 from .records import Measurement, Paused
-from .selection import FULL_EPISODES, QUICK_EPISODES, Selection
 
 _WATCHED_STATES, _WATCHED_NUMBERS = 256, 2**23
 _CHANCE_STEPS, _CHANCE_EPISODES = 15_000, 2000
@@ -60,7 +68,7 @@ class Training:
         read = self.agent.description.states.read
         games = [Game(plan.environment.make(), read) for _ in range(run.players)]
         sarsa = isinstance(plan, TablePlan) and plan.learning.algo == "sarsa"
-        self._players = Players(games, run.hold, sarsa, random)
+        self._players = Collector(games, run.hold, sarsa, random)
         self._evaluator = Evaluator(plan.environment, run.evaluation_seconds, watch)
         self._selection = Selection(self._evaluator.returns, run.target, random.getrandbits(63))
         self._latest: Policy | None = None

@@ -7,19 +7,14 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from ..models.designs import Design, image_shape
 from ..models.errors import Invalid
 from ..models.hyperparameters import NetworkLearning
-from ..models.live import live_settings
-from ..models.network import Network
-from ..models.policy import (
-    Description,
-    Policy,
-    TableDescription,
-    blank_network_policy,
-)
-from ..models.small_steps import probe_count
-from ..models.spaces import Numbers
+from ..models.networks.architecture import Architecture, image_shape
+from ..models.networks.network import Network
+from ..models.networks.trust_region import probe_count
+from ..models.policy import Description, Policy, TableDescription, blank_network_policy
+from ..models.served_settings import live_settings
+from ..models.spaces import VectorStates
 from ..models.transitions import Transition
 from .offline_tables import fit_table
 from .plan import applied
@@ -48,7 +43,7 @@ def settings_for(
         return applied(parts, [_NETWORK_DEFAULTS, scaled, chosen])
     if image_shape(description.states) is None:  # the log's own policy may be done with scaling
         scaled["scaling_steps"] = NetworkLearning().scaling_steps
-    return applied([*parts, Design()], [_NETWORK_DEFAULTS, scaled, chosen])
+    return applied([*parts, Architecture()], [_NETWORK_DEFAULTS, scaled, chosen])
 
 
 def learn_from(
@@ -104,9 +99,9 @@ def _network(
     run: OfflineRun,
     progress: Progress,
 ) -> Policy:
-    from ..models.neural.dqn import ROUND, DqnLearner
+    from ..models.networks.learner import ROUND, DqnLearner
 
-    assert isinstance(start.values, Network) and isinstance(start.description.states, Numbers)
+    assert isinstance(start.values, Network) and isinstance(start.description.states, VectorStates)
     random, states = np.random.default_rng(run.seed), start.description.states
     whole = replace(learning, replay=len(transitions))
     learner = DqnLearner(start.values, start.description.actions.count, whole, random)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from ..models.exploration import greedy
 from ..models.hyperparameters import TableLearning
 from ..models.policy import Policy, TableDescription, copied_table, table_policy
-from ..models.table import Table, TableLearner
+from ..models.tables.table import Table, TableLearner
 from ..models.transitions import Transition
-from .agents import sink_untried
+from .learners import sink_untried
 from .settings import OfflineRun
 
 _FINAL_ALPHA = 0.01

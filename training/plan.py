@@ -10,9 +10,9 @@ from typing import Any, get_args
 
 import msgspec
 
-from ..models.designs import Design, image_shape
 from ..models.errors import Invalid, unknown_name
 from ..models.hyperparameters import NetworkLearning, TableLearning, changed
+from ..models.networks.architecture import Architecture, image_shape
 from .environments import Env, Environment
 from .settings import NetworkRun, Run, TableRun
 from .spaces import actions_of, has_real_numbers, network_states
@@ -32,7 +32,7 @@ class NetworkPlan:
     environment: Environment
     run: NetworkRun
     learning: NetworkLearning
-    design: Design
+    design: Architecture
 
 
 Plan = TablePlan | NetworkPlan
@@ -42,7 +42,7 @@ _PLACES = {
     "training on an environment": ("env", *Run.__struct_fields__),
     "a table trained on an environment": ("alpha_final", "bins", "replay_updates"),
     "a network trained on an environment": ("frames", "device"),
-    "a new network": Design.__struct_fields__,
+    "a new network": Architecture.__struct_fields__,
     "a table": TableLearning.__struct_fields__,
     "a network, or a table trained on an environment": ("replay",),
     "a network": NetworkLearning.__struct_fields__,
@@ -67,7 +67,7 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
         run, learning = applied([TableRun(), TableLearning()], layers)
         return TablePlan(environment, run, learning, has_real_numbers(env.observation_space))
     layers.insert(0, _network_defaults(env))
-    run, learning, design = applied([NetworkRun(), NetworkLearning(), Design()], layers)
+    run, learning, design = applied([NetworkRun(), NetworkLearning(), Architecture()], layers)
     return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
 
 

@@ -15,7 +15,7 @@ from ..models.errors import Invalid
 from ..models.files import load_policy
 from ..models.files.atomic import write_atomically
 from ..models.policy import Policy
-from ..models.spaces import Symbols
+from ..models.spaces import DiscreteStates
 from .records import Measurement, RunFolder
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -33,7 +33,7 @@ def plot(policy_files: Sequence[Path], out: Path) -> None:
         policy, metrics = load_policy(file), RunFolder(file).metrics
         if metrics.exists():
             runs[label] = _read_metrics(metrics)
-        if isinstance(policy.description.states, Symbols) and policy.description.states.grid:
+        if isinstance(policy.description.states, DiscreteStates) and policy.description.states.grid:
             grids[label] = policy
         elif not metrics.exists():
             raise Invalid(f"there is nothing to draw: {metrics} is missing", str(file))
@@ -107,7 +107,7 @@ def _smooth(run: Any, column: str) -> tuple[Any, Any]:
 
 def _draw_grid(axes: Axes, label: str, policy: Policy) -> None:
     states, names = policy.description.states, policy.description.actions.names
-    assert isinstance(states, Symbols) and states.grid
+    assert isinstance(states, DiscreteStates) and states.grid
     cells = [str(cell) for cell in range(states.grid[0] * states.grid[1])]
     q_values, known = np.array(policy.values.q_values(cells)), policy.values.known(cells)
     image = axes.imshow(np.where(known, q_values.max(axis=1), np.nan).reshape(states.grid))

@@ -16,7 +16,7 @@ import safetensors.numpy
 from ..models.errors import Invalid
 from ..models.files.atomic import write_atomically
 from ..models.files.packed import pack, unpack
-from ..models.layers import Arrays
+from ..models.networks.layers import Arrays
 from ..models.policy import Policy
 
 

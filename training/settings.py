@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from ..models.hyperparameters import Share
-from ..models.layouts import Positive
+from ..models.spaces.layouts import Positive
 
 Seed = Annotated[int, Meta(ge=0, lt=2**62, description="The same seed gives the same policy.")]
 Count = Annotated[int, Meta(ge=0)]

@@ -8,10 +8,9 @@ import msgspec
 import numpy as np
 from gymnasium import spaces
 
-from ..models import layouts
 from ..models.action_order import places_in
 from ..models.errors import Invalid
-from ..models.spaces import Actions, Numbers, StateSpace, Symbols
+from ..models.spaces import Actions, DiscreteStates, StateSpace, VectorStates, layouts
 from .environments import Env, Environment, Game
 
 # Bounds past this mean "unbounded", as CartPole's velocities are.
@@ -72,18 +71,18 @@ def table_states(env: Env, bins: Sequence[int]) -> StateSpace:
     grid = (game.nrow, game.ncol) if hasattr(game, "ncol") else getattr(game, "shape", None)
     cells = getattr(env.observation_space, "n", None)
     if isinstance(grid, tuple) and len(grid) == 2 and grid[0] * grid[1] == cells:
-        return Symbols((int(grid[0]), int(grid[1])))
-    return Symbols()
+        return DiscreteStates((int(grid[0]), int(grid[1])))
+    return DiscreteStates()
 
 
-def network_states(env: Env, frames: int = 1) -> Numbers:
+def network_states(env: Env, frames: int = 1) -> VectorStates:
     """`env` stacks its frames already."""
     space = env.observation_space
     if isinstance(space, spaces.Box):
         pixels = space.dtype == np.uint8 and space.high.max() > 1 and len(space.shape) > 1
-        return Numbers(space.shape or (1,), "uint8" if pixels else "float32", frames=frames)
+        return VectorStates(space.shape or (1,), "uint8" if pixels else "float32", frames=frames)
     layout = _layout(space)
-    return Numbers((int(spaces.flatdim(space)),), layout=layout, frames=frames)
+    return VectorStates((int(spaces.flatdim(space)),), layout=layout, frames=frames)
 
 
 def _layout(space: spaces.Space[Any]) -> layouts.Layout:
@@ -100,7 +99,7 @@ def _layout(space: spaces.Space[Any]) -> layouts.Layout:
     raise Invalid(f"a network needs states of a fixed size, which {space} is not")
 
 
-def _binned(env: Env, bins: Sequence[int]) -> Numbers:
+def _binned(env: Env, bins: Sequence[int]) -> VectorStates:
     """Equal bins between each number's bounds or, if it has none, over what random play sees."""
     states, flat = network_states(env), spaces.flatten_space(env.observation_space)
     assert isinstance(flat, spaces.Box)
@@ -115,7 +114,7 @@ def _binned(env: Env, bins: Sequence[int]) -> Numbers:
     return msgspec.structs.replace(states, bins=rounded)
 
 
-def _random_states(env: Env, states: Numbers) -> list[bytes]:
+def _random_states(env: Env, states: VectorStates) -> list[bytes]:
     game, random, seen = Game(env, states.read), np.random.default_rng(0), []
     actions = actions_of(env).count
     game.reset(0)

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from qloop.training.environments import Environment
-from qloop.training.evaluation import Evaluator
-from qloop.training.selection import Selection
+from qloop.training.evaluation import Evaluator, Selection
 from qloop.training.settings import Run
 
-MODULES = {"qloop": "qloop.models.neural.dqn", "SB3": "stable_baselines3", "SBX": "sbx"}
+MODULES = {"qloop": "qloop.models.networks.learner", "SB3": "stable_baselines3", "SBX": "sbx"}
 JUDGED_ON = range(10**6, 10**6 + 200)
 
 # The values of RL Baselines3 Zoo's hyperparams/dqn.yml.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from .. import local_modules
 from ..errors import Invalid
 from ..hyperparameters import changed
+from ..networks import local_modules
 from ..policy import Policy, with_learning
 from . import checkpoint, table_csv, table_json, table_npy
 from .atomic import write_atomically

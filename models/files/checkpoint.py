@@ -18,7 +18,7 @@ import orjson
 
 from .. import limits
 from ..errors import Invalid
-from ..network import Network, array_shapes
+from ..networks.network import Network, array_shapes
 from ..policy import NetworkDescription, Policy
 from .checks import checked
 from .foreign import Reading, stable_baselines, state_dicts
@@ -36,8 +36,8 @@ _EXPORTED = {"archive_format", "serialized_exported_program.json"}
 def encode(policy: Policy) -> bytes:
     if not isinstance(policy.values, Network):
         raise Invalid("a table cannot be written as .pt: use .json, .csv or .npy")
-    from ..neural.modules import build
-    from ..neural.torchscript import QNetwork, script
+    from ..networks.modules import build
+    from ..networks.torchscript import QNetwork, script
 
     layers = build(policy.values).eval()
     if module := policy.values.module:
@@ -70,7 +70,7 @@ def decode_local(content: bytes, reading: Reading, may_run: bool) -> Policy:
             "it is a torch.export program, which qloop does not read: save the model with "
             "torch.jit.save(torch.jit.trace(model, states), ...), or save model.state_dict()"
         )
-    from ..neural import importing, unpickling
+    from .foreign import torchscript_modules, unpickling
 
     if "policy.pth" in members and "data" in members:
         weights = unpickling.read_saved(members["policy.pth"])[0].get("", {})
@@ -79,7 +79,7 @@ def decode_local(content: bytes, reading: Reading, may_run: bool) -> Policy:
         return state_dicts.read(*unpickling.read_saved(content), reading)
     if not may_run:
         raise Invalid("it is a TorchScript module, whose code is run: if you trust it, name it .pt")
-    return importing.from_torchscript(
+    return torchscript_modules.from_torchscript(
         content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}"))
     )
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from .. import limits
 from ..errors import Invalid
-from ..network import Network, array_shapes
+from ..networks.network import Network, array_shapes
 from ..policy import Policy
-from ..states import are_keys
-from ..table import Table
+from ..spaces.keys import are_keys
+from ..tables.table import Table
 
 
 def text_of(content: bytes) -> str:

@@ -8,9 +8,9 @@ import onnx
 import orjson
 from onnx import helper, numpy_helper
 
-from .. import layers
 from ..errors import Invalid
-from ..network import Network
+from ..networks import layers
+from ..networks.network import Network
 from ..policy import Policy
 from .header import header_of
 

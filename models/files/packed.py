@@ -3,9 +3,9 @@
 import msgspec
 import safetensors.numpy
 
-from ..network import Network
+from ..networks.network import Network
 from ..policy import Description, Policy, TableDescription, table_policy
-from ..table import Rows, Table, collector_paused
+from ..tables.table import Rows, Table, collector_paused
 
 
 class _Packed(msgspec.Struct):

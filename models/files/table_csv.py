@@ -6,7 +6,7 @@ import re
 
 from ..errors import Invalid
 from ..policy import Policy
-from ..table import Table
+from ..tables.table import Table
 from .foreign.columns import is_reserved
 
 _PLAIN_TEXT = re.compile(

@@ -10,8 +10,8 @@ import orjson
 
 from ..errors import Invalid, shown
 from ..policy import Policy, TableDescription, table_policy
-from ..states import are_keys, in_order, state_key
-from ..table import Rows, Table, collector_paused
+from ..spaces.keys import are_keys, in_order, state_key
+from ..tables.table import Rows, Table, collector_paused
 from .header import description_in, header_of
 
 _OWN = re.compile(rb'"format"\s*:\s*"qloop"')

@@ -8,8 +8,8 @@ import numpy as np
 from .. import limits
 from ..errors import Invalid, shown
 from ..policy import Policy
-from ..states import parts_of
-from ..table import Table
+from ..spaces.keys import parts_of
+from ..tables.table import Table
 from .foreign import Reading, pickle_refusal
 from .foreign.arrays import array_table
 from .foreign.cells import table_from

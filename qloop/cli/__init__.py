@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import convert, demo, evaluate, keys, listing, play, plot, serve, store, train, versions
-from .wildcards import expanded
+from . import convert, evaluate, serve, store, train, versions
+from .options import expanded
 
 
 class _Commands(click.Group):
@@ -47,21 +47,21 @@ def main() -> None:
 
 
 for command in (
-    demo.demo,
+    serve.demo,
     train.train,
     evaluate.evaluate,
-    plot.plot,
+    evaluate.plot,
     serve.serve,
     serve.learn,
-    play.play,
+    evaluate.play,
     convert.convert,
-    listing.versions,
-    listing.senders,
+    versions.versions,
+    versions.senders,
     versions.push,
     versions.export,
     versions.rollback,
     versions.rebuild,
-    keys.keys,
+    store.keys,
     store.store,
 ):
     main.add_command(command)

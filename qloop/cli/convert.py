@@ -67,7 +67,7 @@ def convert(
     IN is a table (.json, .csv, .npy) or a network (TorchScript, a state_dict, or a
     Stable-Baselines3 .zip). OUT is .json, .csv or .npy for a table, and .pt or .onnx for a network.
     """
-    from ..models import growth
+    from ..models import expand
     from ..models.files.foreign import Reading
     from ..models.policy import spaces_text
 
@@ -81,10 +81,10 @@ def convert(
         raise Invalid("has no effect: expected names, or a count of 1 or more", "--add-actions")
     policy = read_policy(source, Reading(**reading))
     if add_inputs:
-        policy = growth.with_more_inputs(policy, add_inputs)
+        policy = expand.with_more_inputs(policy, add_inputs)
     if add_actions:
         names = [name.strip() for name in add_actions.split(",")]
-        policy = growth.with_more_actions(
+        policy = expand.with_more_actions(
             policy, int(add_actions) if add_actions.isdecimal() else names
         )
     write_policy(policy, out)

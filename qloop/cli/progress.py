@@ -1,5 +1,6 @@
-"""The progress bar."""
+"""Long work at the terminal: its progress bar, and Ctrl-C."""
 
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,3 +42,21 @@ def _now_and_then(title: str, total: int) -> Callable[[int, str], None]:
             click.echo(f"{title}: {done:,}/{total:,} {note}", err=True)
 
     return show
+
+
+@contextmanager
+def interruptible() -> Iterator[Callable[[], bool]]:
+    """Gives a function that says whether Ctrl-C or SIGTERM has come. A second Ctrl-C aborts."""
+    interrupted = False
+
+    def interrupt(_number: int, _frame: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before = {one: signal.signal(one, interrupt) for one in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: interrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

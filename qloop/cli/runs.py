@@ -8,17 +8,16 @@ import click
 
 from ..models.errors import Invalid
 from ..models.files import load_policy, save_policy
-from ..models.files.logs import read_log
+from ..models.files.logs.reader import read_log
 from ..models.policy import kind_of, spaces_text
+from ..training.evaluation import FULL_EPISODES
 from ..training.logged import description_for, leave_out, order_given, transitions_in, understood
 from ..training.loop import Training
 from ..training.offline import learn_from, settings_for
 from ..training.plan import Plan, as_toml, explained, values_of
 from ..training.records import Measurement, RunFolder
-from ..training.selection import FULL_EPISODES
 from ..training.unused import Reasons, Settings, refuse_unused, unused_offline
-from .interrupts import interruptible
-from .progress import progress_bar
+from .progress import interruptible, progress_bar
 from .reports import returns_text, write_policy
 
 

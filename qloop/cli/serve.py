@@ -1,4 +1,4 @@
-"""`qloop serve` and `qloop learn`."""
+"""The commands that run a service: `serve`, `learn` and `demo`."""
 
 import os
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid, unknown_name
-from ..service.logs import set_up_logging
+from ..service.processes import set_up_logging
 from ..service.settings import Settings
 
 _OTHER_VARIABLES = ["QLOOP_ADMIN_KEY", "QLOOP_KEY", "QLOOP_URL"]
@@ -103,7 +103,7 @@ def learn(**options: Any) -> None:
     """Run the learner alone, for an app that another WSGI server is serving."""
     import signal
 
-    from ..service.learner.files import Watcher
+    from ..service.learner.file_watcher import Watcher
     from ..service.learner.process import run_learner
 
     signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
@@ -126,3 +126,52 @@ def _settings(options: dict[str, Any]) -> Settings:
         raise Invalid(f"a key needs {_SHORTEST_KEY} characters or more", "QLOOP_ADMIN_KEY")
     set_up_logging(settings)
     return settings
+
+
+@click.command()
+@click.option(
+    "--port",
+    default=8000,
+    type=click.IntRange(1, 65535),
+    envvar="QLOOP_PORT",
+    show_default=True,
+    help="The port to listen on; if it is taken, a free one is used.",
+)
+@click.option(
+    "--folder",
+    default="qloop-demo",
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default=True,
+    help="Where its policies and store go.",
+)
+@click.option("--once", is_flag=True, help="Stop after training and playing, and open no browser.")
+def demo(port: int, folder: Path, once: bool) -> None:
+    """Train a table and a network, serve them, play, learn, and open the dashboard."""
+    import signal
+    import sys
+    import threading
+    import webbrowser
+    from contextlib import suppress
+
+    from .. import demo
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    policies = folder / "policies"
+    demo.write_blank_gridworld(policies)
+    settings = serve_settings(f"--store={folder / 'store'}", f"--port={port}", "--", str(policies))
+    with (
+        suppress(KeyboardInterrupt),
+        demo.serving(settings) as service,
+        demo.wandering(url := service.url),
+    ):
+        if service.port != port:
+            click.echo(f"Port {port} is taken, so this demo uses {service.port}.")
+        click.secho(
+            f"Play against a blank policy, and watch a gridworld fill in: {url}/#/play", bold=True
+        )
+        if not once and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=(f"{url}/#/play",), daemon=True).start()
+        demo.train_and_play(policies, service, click.echo)
+        if not once:
+            click.secho(f"\nThe dashboard is at {url}/ (Ctrl-C stops).", bold=True)
+            service.wait_until(lambda: False)

@@ -1,6 +1,11 @@
-"""`qloop store`."""
+"""The commands that work on a store itself: `qloop store` and `qloop keys`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
 
 import click
+
+from .serve import store_option
 
 
 @click.group()
@@ -29,3 +34,81 @@ def copy(source: str, target: str) -> None:
         except Unavailable as error:
             raise Invalid(f"nothing was copied: {error}") from None
     click.echo(f"Copied {policies:,} policies, with {rows:,} log rows.")
+
+
+@click.group()
+def keys() -> None:
+    """Look after access keys, and block players. Once there is a key, every request needs one."""
+
+
+@keys.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    required=True,
+    type=click.Choice(["act", "learn", "admin"]),
+    help="act gets actions and values; learn also posts transitions; admin may do anything.",
+)
+@click.option(
+    "--policy", "policies", multiple=True, help="Limit the key to this policy; may be repeated."
+)
+@store_option
+def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
+    """Print a new key. It is not stored, and cannot be shown again."""
+    from ..service.api.access import ROLES
+    from ..service.keys import create_key
+    from ..service.store import catalogue
+    from ..service.store.database import Store
+
+    if "://" not in store and not Path(store).exists():
+        click.echo(f"Making a new store at {Path(store).absolute()}; see --store.", err=True)
+    opened = Store(store)
+    click.echo(create_key(opened, name, ROLES.index(role), policies))
+    with opened.reading() as connection:
+        for policy in policies:
+            if catalogue.find(connection, policy) is None:
+                click.echo(f"The store has no policy named {policy!r} yet.", err=True)
+
+
+@keys.command("list")
+@store_option
+def list_keys(store: str) -> None:
+    """Show each key's name, role, date and policies, and the blocked players."""
+    from ..service.api.access import ROLES
+    from ..service.store.database import Store
+    from ..service.store.keys import blocked_players, listed
+
+    with Store(store, create=False).reading() as connection:
+        for key in listed(connection):
+            made, scope = datetime.fromtimestamp(key.created, UTC), key.policies or ["all policies"]
+            click.echo(f"{key.name:20} {ROLES[key.role]:6} {made:%Y-%m-%d} {', '.join(scope)}")
+        for sender in sorted(blocked_players(connection)):
+            click.echo(f"{sender:20} blocked")
+
+
+@keys.command()
+@click.argument("name")
+@store_option
+def revoke(name: str, store: str) -> None:
+    """End a key, with its open streams and the tokens that it signed."""
+    from ..service.keys import revoke_key
+    from ..service.store.database import Store
+
+    revoke_key(Store(store, create=False), name)
+    click.echo(f"Revoked {name}.")
+
+
+@keys.command()
+@click.argument("player")
+@click.option("--undo", is_flag=True, help="Let them in again.")
+@store_option
+def block(player: str, undo: bool, store: str) -> None:
+    """Refuse every token of a PLAYER, such as player/mallory, old or new."""
+    from ..service.keys import block_player, lately_heard
+    from ..service.store.database import Store
+
+    opened = Store(store, create=False)
+    sender = block_player(opened, player, not undo)
+    click.echo(f"The tokens of {sender} are {'no longer blocked' if undo else 'blocked'}.")
+    if not (undo or sender in lately_heard(opened)):
+        click.echo("Nobody of that name has sent anything lately: see `qloop senders`.", err=True)

@@ -10,8 +10,8 @@ from typing import Any
 from marshmallow import Schema, fields
 
 from ...models.errors import Invalid, shown
-from ...models.fields import Check, Reader, field_reader
 from ...models.policy import Description
+from ...models.transitions import Check, Reader, field_reader
 from . import limits
 
 # What engines that cannot leave a field out send in its place.

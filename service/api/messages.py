@@ -4,7 +4,7 @@ from typing import Any
 
 from ...models.errors import Invalid, shown
 from ...models.policy import NetworkDescription, Policy, TableDescription
-from ...models.state_shapes import shape_check
+from ...models.tables.shapes import shape_check
 from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
 from .fields import batch_limit, each, reader

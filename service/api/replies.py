@@ -10,7 +10,7 @@ import msgspec
 import orjson
 
 from ...models.errors import Invalid, shown
-from ...models.local_modules import MissingModule
+from ...models.networks.local_modules import MissingModule
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,9 @@ from typing import Any
 from marshmallow import Schema
 
 from ...models.errors import Invalid
-from ...models.fields import Check
 from ...models.policy import Description, NetworkDescription
-from ...models.spaces import Mask, Numbers
-from ...models.transitions import flag, number
+from ...models.spaces import Mask, VectorStates
+from ...models.transitions import Check, flag, number
 from .fields import Checked, always, batch_limit, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
@@ -28,7 +27,7 @@ def _states(description: Description) -> Check:
     """A table's come as a list, and a network's end to end in one block of bytes."""
     space, most = description.states, batch_limit(description, 1)
     one_by_one = each(space.read, most)
-    if not isinstance(description, NetworkDescription) or not isinstance(space, Numbers):
+    if not isinstance(description, NetworkDescription) or not isinstance(space, VectorStates):
         return one_by_one
 
     def read(states: Any) -> bytes:
@@ -41,7 +40,7 @@ def _states(description: Description) -> Check:
 def _next_state(description: Description) -> Check:
     """Empty text is a state to a table, and can only mean "unset" to a network."""
     read = description.states.read
-    if isinstance(description.states, Numbers):
+    if isinstance(description.states, VectorStates):
         return lambda state: None if state == "" else read(state)
     return read
 

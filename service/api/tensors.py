@@ -8,7 +8,7 @@ import numpy as np
 
 from ...models.errors import Invalid, shown
 from ...models.policy import Description
-from ...models.spaces import Numbers
+from ...models.spaces import VectorStates
 from .bodies import read_json
 
 _DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O"}
@@ -25,7 +25,7 @@ def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
 
 def inputs_of(description: Description) -> list[dict[str, Any]]:
     states = description.states
-    if isinstance(states, Numbers):
+    if isinstance(states, VectorStates):
         return [_tensor("states", "UINT8" if states.dtype == "uint8" else "FP32", *states.shape)]
     return [_tensor("states", "BYTES")]
 
@@ -66,7 +66,7 @@ def read_request(
         column = (
             name == "states"
             and array.shape[1:] == (1,)
-            and not isinstance(description.states, Numbers)
+            and not isinstance(description.states, VectorStates)
         )
         query[name] = (array[:, 0] if column else array).tolist()
     return request, query

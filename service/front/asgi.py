@@ -19,10 +19,9 @@ from ..operations.dispatch import OPERATIONS, answer
 from ..serving.worker import Worker
 from ..settings import Settings
 from ..store.errors import Unavailable
-from .connection import Connection, Disconnected
+from .batcher import Batcher
+from .connection import QUIET_SECONDS, SMALL_BYTES, Connection, Disconnected
 from .ndjson import serve_stream
-from .requests import QUIET_SECONDS, SMALL_BYTES
-from .turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ _FLASK_THREADS = 32
 
 class Front:
     worker: Worker
-    turns: Turns
+    turns: Batcher
     closing: asyncio.Event
 
     def __init__(self, settings: Settings) -> None:
@@ -77,7 +76,7 @@ class Front:
 
     async def _live(self, scope: Any, receive: Any, send: Any) -> None:
         await receive()
-        self.turns = Turns()
+        self.turns = Batcher()
         self.closing = asyncio.Event()
         app: Any = create_app(self.worker)
         self._flask = WSGIMiddleware(app, _FLASK_THREADS)

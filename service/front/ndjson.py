@@ -8,15 +8,15 @@ import orjson
 from ..api.replies import NDJSON, Problem, Reply
 from ..operations.stream import STOPPING, Stream, open_stream, summary
 from ..serving.worker import Worker
+from .batcher import Batcher
 from .connection import Connection
-from .turns import Turns
 
 # How much is parsed in one turn of the loop.
 _SLICE_BYTES = 2**17
 
 
 async def serve_stream(
-    worker: Worker, turns: Turns, connection: Connection, closing: asyncio.Event
+    worker: Worker, turns: Batcher, connection: Connection, closing: asyncio.Event
 ) -> None:
     stream = await turns.future(open_stream(worker, connection.call()))
     if not connection.head.wants_running_totals():
@@ -45,7 +45,7 @@ async def serve_stream(
 
 async def _consume(
     stream: Stream,
-    turns: Turns,
+    turns: Batcher,
     connection: Connection,
     closing: asyncio.Event,
     progressed: Callable[[], None],
@@ -70,7 +70,7 @@ async def _consume(
 
 
 async def _report(
-    stream: Stream, turns: Turns, connection: Connection, news: asyncio.Event
+    stream: Stream, turns: Batcher, connection: Connection, news: asyncio.Event
 ) -> None:
     """Apart from the reading, so that a client that is slow to take its totals just gets fewer."""
     while True:

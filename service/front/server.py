@@ -10,8 +10,8 @@ import uvicorn
 
 from ..settings import Settings
 from .asgi import Front
-from .requests import QUIET_SECONDS
-from .shortcut import Shortcut
+from .connection import QUIET_SECONDS
+from .fast_path import FastPath
 
 GRACE_SECONDS = 5
 # Neither of asyncio's loops will do on Windows. The proactor closes a listener when a client
@@ -19,7 +19,7 @@ GRACE_SECONDS = 5
 _LOOP = "winloop:new_event_loop" if sys.platform == "win32" else "auto"
 
 UVICORN_OPTIONS: dict[str, Any] = {
-    "http": Shortcut,
+    "http": FastPath,
     "ws": "none",
     "lifespan": "on",
     "access_log": False,

@@ -10,7 +10,7 @@ from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
 
 from ..api import limits
 from ..api.calls import Head
-from .conversation import Conversation, Line
+from .websocket_session import Line, WebSocketSession
 
 _HANDSHAKE_HEADERS = ("upgrade", "connection", "sec-websocket-key", "sec-websocket-version")
 # How long a client that must bring a key has to do so, and one that is told to close has to agree.
@@ -25,7 +25,7 @@ class Socket(picows.WSListener):
     _client_closed = False
 
     def __init__(
-        self, converse: Callable[[Line], Conversation], connections: set[Any], trusted: bool
+        self, converse: Callable[[Line], WebSocketSession], connections: set[Any], trusted: bool
     ) -> None:
         """`connections` are those that the server shuts down, and waits for, when it stops."""
         self._conversation, self._connections, self._trusted = converse(self), connections, trusted

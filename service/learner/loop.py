@@ -10,8 +10,8 @@ from ..store.database import Store
 from ..store.errors import Unavailable
 from ..store.log import Gone
 from ..store.signals import APPENDED, AWAITED
-from .job import Job
-from .lease import Lease
+from .chores import Lease
+from .policy_learner import PolicyLearner
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Learner:
     def __init__(self, store: Store, stop: threading.Event) -> None:
         self._store, self._stop = store, stop
         self._lease = Lease(store)
-        self._jobs: dict[int, Job] = {}
+        self._jobs: dict[int, PolicyLearner] = {}
         self._retry_at: dict[int, float] = {}
         self._awaited_at = 0.0
         # For each policy: how the attempts at its next log entry have failed.
@@ -72,7 +72,9 @@ class Learner:
         """Returns the revision reached."""
         job, failures = None, self._failures.pop(policy, [])
         try:
-            job = self._jobs.pop(policy, None) or Job(self._store, policy, self._lease.name)
+            job = self._jobs.pop(policy, None) or PolicyLearner(
+                self._store, policy, self._lease.name
+            )
             if len(failures) < _ATTEMPTS:
                 job.take_turn()
             else:

@@ -9,19 +9,19 @@ import numpy as np
 import safetensors.numpy
 
 from ...models.files.packed import pack
-from ...models.guard import is_plausible
-from ...models.layers import Array
-from ...models.network import Network
-from ...models.neural.dqn import DqnLearner
-from ...models.policy import NetworkDescription, Policy
-from ...models.small_steps import (
+from ...models.guard.rule import is_plausible
+from ...models.networks.dqn_loss import shaped
+from ...models.networks.layers import Array
+from ...models.networks.learner import DqnLearner
+from ...models.networks.network import Network
+from ...models.networks.trust_region import (
     AGREEMENT,
     BLIND_AGREEMENT,
-    SmallSteps,
+    TrustRegion,
     probe_count,
     typical_states,
 )
-from ...models.targets import shaped
+from ...models.policy import NetworkDescription, Policy
 from ...models.transitions import Transition
 from ..store.published import Values
 
@@ -71,7 +71,9 @@ class LiveNetwork:
         if proven is not None:
             assert isinstance(proven.values, Network)
             agreement = AGREEMENT if proven.probes else BLIND_AGREEMENT
-            self._steps = SmallSteps(proven.values, typical_states(proven, self._random), agreement)
+            self._steps = TrustRegion(
+                proven.values, typical_states(proven, self._random), agreement
+            )
             self._typical = self._steps.typical
 
     def serve(self, policy: Policy) -> None:

@@ -13,10 +13,9 @@ import psutil
 from ...models.errors import Invalid
 from ..settings import Settings
 from ..store.database import Store
-from .chores import repeating
-from .files import Watcher
+from .chores import PRUNE_SECONDS, prune, repeating
+from .file_watcher import Watcher
 from .loop import Learner
-from .pruning import PRUNE_SECONDS, prune
 
 logger = logging.getLogger(__name__)
 

@@ -8,18 +8,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...models.errors import unknown_name
-from ...models.guard import first_standing
+from ...models.guard.returns import Returns
+from ...models.guard.rule import first_guard_state
 from ...models.hyperparameters import changed
-from ...models.overrides import with_overrides
 from ...models.policy import Policy, is_frozen, with_learning
-from ...models.returns import Returns
+from ...models.served_settings import with_overrides
 from ...models.transitions import Transition
 from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
-from ..store.pages import pages, senders_lately
+from ..store.history import Undone, pages, senders_at, senders_lately, undone
 from ..store.progress import IGNORE_ROLLBACKS
-from ..store.undone import Undone, senders_at, undone
-from .course import Course
+from .state import LearnerState
 from .tables import LiveTable
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 _PER_TURN = 1024
 
 
-def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
+def rebuild(course: LearnerState, command: Rebuild, position: int) -> Iterator[bool]:
     """Yields now and then, so that other policies get their turns. It publishes nothing itself."""
     with course.store.reading() as connection:
         about = versions.about(connection, course.policy, command.version)
@@ -71,7 +70,7 @@ def rebuild(course: Course, command: Rebuild, position: int) -> Iterator[bool]:
     course.note("rebuilt", f"version {course.version} is served: {why}{rest}")
 
 
-def _last_pause(course: Course, paused: bool, after: int, until: int) -> int:
+def _last_pause(course: LearnerState, paused: bool, after: int, until: int) -> int:
     """Where learning was last paused or resumed: from there on, the log belongs in replay."""
     with course.store.reading() as connection:
         commands = log.commands(connection, course.policy, after)
@@ -82,20 +81,22 @@ def _last_pause(course: Course, paused: bool, after: int, until: int) -> int:
     return after
 
 
-def _is_guarded(course: Course) -> bool:
+def _is_guarded(course: LearnerState) -> bool:
     """Whether it is a network that has had something to protect."""
     standing, learning = course.progress.standing, course.live.policy.description.learning
     return bool(standing and standing.proven) and getattr(learning, "publish", "") != "always"
 
 
-def _serve(course: Course, live: "LiveTable | LiveNetwork", rebuilt: Policy, why: str) -> None:
+def _serve(
+    course: LearnerState, live: "LiveTable | LiveNetwork", rebuilt: Policy, why: str
+) -> None:
     standing = course.progress.standing
     course.keep_what_was_learned()
     course.start_from(course.save(rebuilt, "rebuilt"), why)
     if not (isinstance(live, LiveTable) or isinstance(course.live, LiveTable)):
         course.live.take_candidate(live)
         if standing and standing.proven is None:  # it started blank, and has proved nothing yet
-            course.progress.standing = first_standing(course.version, "blank", Returns(), why, 0)
+            course.progress.standing = first_guard_state(course.version, "blank", Returns(), why, 0)
             course.progress.standing.began = time.time()
             course.live.stay_near(None)
 
@@ -111,7 +112,7 @@ def _unheard(sender: str, heard: Iterable[str], before_rollback: set[str]) -> st
     return f"since that version, {cause}"
 
 
-def _live(course: Course, start: Policy, guarded: bool) -> "LiveTable | LiveNetwork":
+def _live(course: LearnerState, start: Policy, guarded: bool) -> "LiveTable | LiveNetwork":
     if isinstance(course.live, LiveTable):
         return LiveTable(start, replaces=True)
     from .networks import LiveNetwork

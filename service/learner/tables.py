@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import msgspec
 
 from ...models.files.packed import pack
-from ...models.live import table_bound
 from ...models.policy import Policy, TableDescription
-from ...models.table import Table, TableLearner
+from ...models.served_settings import table_bound
+from ...models.tables.table import Table, TableLearner
 from ...models.transitions import Transition
 from ..store.published import Values
 

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ...models.episodes import scoped
 from ...models.errors import Invalid
 from ...models.exploration import choose, greedy, probability
-from ...models.layers import Array
-from ...models.network import Network
-from ...models.table import Table
-from ...models.targets import best_legal
+from ...models.guard.returns import scoped
+from ...models.networks.dqn_loss import best_legal
+from ...models.networks.layers import Array
+from ...models.networks.network import Network
+from ...models.tables.table import Table
 from ..api import limits
 from ..api.calls import Call
 from ..api.messages import Fields
 from ..api.replies import Problem, Reply
-from ..serving.policies import Served
-from ..serving.waiting import Pass, Waits
+from ..serving.coroutines import Pass, Waits
+from ..serving.registry import Served
 from ..serving.worker import Worker
 
 _OVERFLOW = "its numbers are too large for this network, which gives no finite values for them"

@@ -10,11 +10,10 @@ from ..api.access import ACT, LEARN
 from ..api.bodies import read_json
 from ..api.calls import Call, Head
 from ..api.replies import Problem, Reply
-from ..serving.policies import Served
-from ..serving.waiting import Waits
-from ..serving.worker import Worker
+from ..serving.coroutines import Waits
+from ..serving.registry import Served
+from ..serving.worker import Worker, find
 from . import act, ingest, step
-from .lookup import find
 
 Operation = Callable[[Worker, Served, Call, Any], Waits[Reply]]
 

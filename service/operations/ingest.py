@@ -9,9 +9,9 @@ from ...models.transitions import Transition
 from ..api.calls import Call
 from ..api.messages import Identified, transition_count
 from ..api.replies import Problem, Reply, no_policy
-from ..serving.policies import WAIT_SECONDS, Served
+from ..serving.coroutines import Wait, Waits, refused
 from ..serving.rate_limit import Cost
-from ..serving.waiting import Wait, Waits, refused
+from ..serving.registry import WAIT_SECONDS, Served
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.database import LOCK_SECONDS

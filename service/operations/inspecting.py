@@ -6,13 +6,13 @@ import msgspec
 
 from ...models.errors import Invalid
 from ...models.exploration import greedy
-from ...models.states import in_order, state_key
-from ...models.table import Table
+from ...models.spaces.keys import in_order, state_key
+from ...models.tables.table import Table
 from ..api.replies import Problem, Reply
-from ..serving.waiting import run
+from ..serving.coroutines import run
 from ..serving.worker import Worker
-from .hints import hints
 from .policies import record_of
+from .status import hints
 
 MOST_ROWS = 1000
 # A larger table is shown in the order that it learned its states.

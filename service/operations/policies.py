@@ -15,21 +15,18 @@ from ...models.policy import (
     read_note,
     spaces_text,
 )
-from ...models.spaces import Actions, Numbers
+from ...models.spaces import Actions, VectorStates
 from ..api import limits
 from ..api.access import ADMIN
-from ..api.blank import blank_policy
+from ..api.admin_schemas import blank_policy, check_name
 from ..api.bodies import read_json
 from ..api.calls import Call
-from ..api.names import check_name
 from ..api.replies import Problem, Reply, no_policy
-from ..api.status import serving_status
-from ..serving.worker import Worker
+from ..serving.worker import Worker, missing
 from ..store import catalogue
 from ..store.catalogue import Record
 from ..store.signals import APPENDED
-from .hints import hints
-from .lookup import missing
+from .status import hints, serving_status
 
 
 def list_policies(worker: Worker, scope: Collection[str] | None) -> Reply:
@@ -119,7 +116,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         "name": record.name,
         "kind": kind_of(description),
         "actions": description.actions.written(),
-        "state_size": states.size if isinstance(states, Numbers) else None,
+        "state_size": states.size if isinstance(states, VectorStates) else None,
         "states": msgspec.to_builtins(states),
         "learning": msgspec.to_builtins(description.learning),
         "overrides": sorted(progress.overrides),

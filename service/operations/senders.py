@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from ...models.episodes import Episodes
+from ...models.guard.returns import Episodes
 from ..api.replies import Reply
 from ..serving.worker import Worker
 from ..store import keys
 from ..store.entries import Message
-from ..store.pages import LATEST, pages
-from ..store.undone import senders_at, undone
+from ..store.history import LATEST, pages, senders_at, undone
 from .policies import record_of
 
 MOST_SENDERS = 100

@@ -5,8 +5,8 @@ from typing import Any
 from ...models.errors import Invalid
 from ..api.calls import Call
 from ..api.replies import Problem, Reply, problem_reply
-from ..serving.policies import Served
-from ..serving.waiting import Waits
+from ..serving.coroutines import Waits
+from ..serving.registry import Served
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission

@@ -7,17 +7,15 @@ from ...models.errors import Invalid
 from ...models.transitions import Transition
 from ..api import limits
 from ..api.access import LEARN
-from ..api.bodies import read_json, too_large
+from ..api.bodies import Lines, read_json, too_large
 from ..api.calls import Call
-from ..api.lines import Lines
 from ..api.replies import Problem, Reply, no_policy, problem_reply
-from ..serving.policies import Served
-from ..serving.waiting import Waits, pause
-from ..serving.worker import Worker
+from ..serving.coroutines import Waits, pause
+from ..serving.registry import Served
+from ..serving.worker import Worker, find
 from ..store import entries
 from ..store.log import Submission
 from .ingest import applied, as_messages, conflict, cost_of, stored
-from .lookup import find
 
 # How many bad lines one report spells out. All are counted.
 MOST_ERRORS = 100

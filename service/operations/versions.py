@@ -10,11 +10,11 @@ from ...models.errors import Invalid
 from ...models.files import decode_upload
 from ...models.files.packed import pack
 from ...models.hyperparameters import changed
-from ...models.overrides import with_overrides
 from ...models.policy import same_spaces, spaces_text
-from ..api.changes import PatchSchema, RebuildSchema, RollbackSchema, load
+from ...models.served_settings import with_overrides
+from ..api.admin_schemas import PatchSchema, RebuildSchema, RollbackSchema, load
 from ..api.replies import Problem, Reply
-from ..serving.waiting import run
+from ..serving.coroutines import run
 from ..serving.worker import Worker
 from ..store import log, versions
 from ..store.catalogue import Record

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from flask import Blueprint, Response, request, send_from_directory
 
-from ..api import documents
+from ..api import responses
 from ..operations import inspecting
-from . import exchange
-from .guarding import allows
+from . import middleware
+from .middleware import allows
 from .openapi import documented, query_parameter
 
 blueprint = Blueprint("dashboard", __name__)
@@ -51,16 +51,16 @@ def client(file: str) -> Response:
 
 
 @blueprint.get("/v1/policies/<name>/activity")
-@documented([], {200: documents.ActivitySchema})
+@documented([], {200: responses.ActivitySchema})
 def activity(name: str) -> Response:
     """See recent figures, refused input, and hints on why it may not be learning"""
-    return exchange.respond(inspecting.activity(exchange.worker(), name))
+    return middleware.respond(inspecting.activity(middleware.worker(), name))
 
 
 @blueprint.get("/v1/policies/<name>/table")
 @documented(
     [],
-    {200: documents.RowsSchema},
+    {200: responses.RowsSchema},
     [
         query_parameter("search", "Only states that contain this.", type="string"),
         query_parameter("offset", "How many rows to pass over.", type="integer", minimum=0),
@@ -69,6 +69,11 @@ def activity(name: str) -> Response:
 )
 def table(name: str) -> Response:
     """Browse a table's rows"""
-    offset, limit = exchange.whole_argument("offset") or 0, exchange.whole_argument("limit") or 50
+    offset, limit = (
+        middleware.whole_argument("offset") or 0,
+        middleware.whole_argument("limit") or 50,
+    )
     search = request.args.get("search", "")
-    return exchange.respond(inspecting.table_rows(exchange.worker(), name, search, offset, limit))
+    return middleware.respond(
+        inspecting.table_rows(middleware.worker(), name, search, offset, limit)
+    )

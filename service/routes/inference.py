@@ -9,17 +9,17 @@ from ..api import tensors
 from ..api.access import ACT
 from ..api.replies import Problem, Reply
 from ..operations import act
-from ..operations.lookup import find
-from ..serving.policies import Served
-from ..serving.waiting import run
-from . import exchange
-from .guarding import allows
+from ..serving.coroutines import run
+from ..serving.registry import Served
+from ..serving.worker import find
+from . import middleware
+from .middleware import allows
 
 blueprint = Blueprint("inference", __name__, url_prefix="/v2")
 
 
 def _served(version: str | None) -> Served:
-    served = run(find(exchange.worker(), exchange.call()))
+    served = run(find(middleware.worker(), middleware.call()))
     if version not in (None, str(served.record.version)):
         raise Problem(404, f"the version being served is {served.record.version}")
     return served
@@ -29,13 +29,13 @@ def _served(version: str | None) -> Served:
 @blueprint.get("/health/ready")
 @allows(None)
 def health() -> Response:
-    return exchange.respond(Reply({request.path.rstrip("/").rpartition("/")[2]: True}))
+    return middleware.respond(Reply({request.path.rstrip("/").rpartition("/")[2]: True}))
 
 
 @blueprint.get("")
 @allows(ACT, any_scope=True)
 def server() -> Response:
-    return exchange.respond(
+    return middleware.respond(
         Reply({"name": "qloop", "version": installed_version("qloop"), "extensions": []})
     )
 
@@ -44,7 +44,7 @@ def server() -> Response:
 @blueprint.get("/models/<name>/versions/<version>/ready")
 @allows(ACT)
 def model_ready(name: str, version: str | None = None) -> Response:
-    return exchange.respond(Reply({"name": _served(version).record.name, "ready": True}))
+    return middleware.respond(Reply({"name": _served(version).record.name, "ready": True}))
 
 
 @blueprint.get("/models/<name>")
@@ -57,7 +57,7 @@ def model(name: str, version: str | None = None) -> Response:
         "inputs": tensors.inputs_of(record.description),
         "outputs": tensors.outputs_of(record.description),
     }
-    return exchange.respond(Reply(about | ends))
+    return middleware.respond(Reply(about | ends))
 
 
 @blueprint.post("/models/<name>/infer")
@@ -69,11 +69,11 @@ def infer(name: str, version: str | None = None) -> Response:
         raise Invalid("expected a count of bytes", "Inference-Header-Content-Length")
     description = served.record.description
     asked, query = tensors.read_request(
-        exchange.body(), int(length) if length else None, description
+        middleware.body(), int(length) if length else None, description
     )
-    reply = run(act.q(exchange.worker(), served, exchange.call(), query)).body
+    reply = run(act.q(middleware.worker(), served, middleware.call(), query)).body
     body = {"model_name": name, "model_version": str(reply["version"])}
     body |= {"id": asked["id"]} if type(asked.get("id")) is str else {}
-    return exchange.respond(
+    return middleware.respond(
         Reply(body | {"outputs": tensors.write_outputs(asked, reply, description)})
     )

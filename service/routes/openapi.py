@@ -11,10 +11,10 @@ from flask import Blueprint, Response, current_app
 from flask_swagger_ui import get_swaggerui_blueprint
 from marshmallow import Schema
 
-from ..api import documents
+from ..api import responses
 from ..api.replies import JSON, PROBLEM_JSON, Reply
-from . import exchange
-from .guarding import allows
+from . import middleware
+from .middleware import allows
 
 View = TypeVar("View", bound=Callable[..., Response])
 
@@ -61,14 +61,14 @@ def documented(
 
     def register(view: View) -> View:
         summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
-        responses = {str(status): _response(status, schema) for status, schema in replies.items()}
-        problem = {PROBLEM_JSON: {"schema": documents.ProblemSchema}}
+        answers = {str(status): _response(status, schema) for status, schema in replies.items()}
+        problem = {PROBLEM_JSON: {"schema": responses.ProblemSchema}}
         operation = _operations[view] = {
             "operationId": view.__name__,
             "summary": summary,
             "description": description,
             "parameters": list(parameters),
-            "responses": {**responses, "default": {"description": "A problem", "content": problem}},
+            "responses": {**answers, "default": {"description": "A problem", "content": problem}},
         }
         if bodies:
             forms = [{"type": "array"} if body is list else body for body in bodies]
@@ -107,6 +107,6 @@ def document() -> Response:
     content = spec.to_dict()
     # Replies may gain fields, so only requests are closed to unknown ones.
     for name, schema in content["components"]["schemas"].items():
-        if hasattr(documents, f"{name}Schema"):
+        if hasattr(responses, f"{name}Schema"):
             schema.pop("additionalProperties", None)
-    return exchange.respond(Reply(content))
+    return middleware.respond(Reply(content))

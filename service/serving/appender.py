@@ -10,7 +10,7 @@ from ..store import log
 from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
 from ..store.signals import APPENDED
-from .waiting import refused
+from .coroutines import refused
 
 _WORTH_A_COMMIT = 20
 _PAUSE_SECONDS = 0.002

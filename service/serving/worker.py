@@ -4,18 +4,20 @@ import logging
 import re
 from random import Random
 
+from ..api.access import ACT, ADMIN
 from ..api.calls import Call, Head
 from ..api.origins import cors_headers
-from ..api.replies import Reply
+from ..api.replies import Problem, Reply, no_policy
 from ..settings import Settings
 from ..store.database import Store
 from .appender import Appender
+from .auth import Auth
+from .coroutines import Waits
 from .counters import Counters
-from .gate import Gate
-from .policies import Policies
 from .rate_limit import RateLimit
+from .registry import Registry, Served
 from .rejections import Rejections
-from .sides import Sides
+from .trial_assignment import TrialAssignment
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +30,13 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.store, scratch=settings.scratch)
-        self.gate = Gate(settings)
+        self.gate = Auth(settings)
         self.rate_limit = RateLimit(settings.rate_limit)
-        self.policies = Policies(self.store, settings, self.gate)
+        self.policies = Registry(self.store, settings, self.gate)
         self.appender = Appender(self.store, settings.max_lag)
         self.counters = Counters(settings.scratch)
         self.rejections = Rejections(settings.scratch)
-        self.sides = Sides()
+        self.sides = TrialAssignment()
         self.random = Random()
 
     def cors(self, head: Head) -> list[tuple[str, str]]:
@@ -65,3 +67,23 @@ class Worker:
         self.appender.close()
         self.policies.close()
         self.store.close()
+
+
+def find(worker: Worker, call: Call, role: int = ACT) -> Waits[Served]:
+    worker.gate.keyring.check(call.grant, role, call.policy)
+    try:
+        return worker.policies.at_hand(call.policy) or (
+            yield from worker.policies.find(call.policy)
+        )
+    except Problem:
+        raise missing(worker, call) from None
+
+
+def missing(worker: Worker, call: Call) -> Problem:
+    """Near names are only for those who may list the policies."""
+    absent = no_policy(call.policy)
+    if call.grant.role < ADMIN or call.grant.policies is not None:
+        return absent
+    near = worker.policies.names_near(call.policy)
+    advice = f"did you mean {' or '.join(map(repr, near))}?" if near else "see /v1/policies"
+    return Problem(404, f"{absent}; {advice}", near=near)

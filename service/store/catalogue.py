@@ -7,9 +7,9 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
-from ...models.guard import Standing, first_standing
-from ...models.overrides import Overrides
+from ...models.guard.rule import GuardState, first_guard_state
 from ...models.policy import Description, NetworkDescription, Policy, baseline_of
+from ...models.served_settings import Overrides
 from . import log, schema
 from .progress import Progress
 from .schema import policies, retired, snapshots
@@ -114,10 +114,10 @@ def create(
     return get(connection, number)
 
 
-def _first_standing(policy: Policy, origin: str) -> Standing | None:
+def _first_standing(policy: Policy, origin: str) -> GuardState | None:
     if not isinstance(policy.description, NetworkDescription):
         return None
-    return first_standing(1, origin, baseline_of(policy.description), f"it was {origin}", 0)
+    return first_guard_state(1, origin, baseline_of(policy.description), f"it was {origin}", 0)
 
 
 def remove(connection: Connection, record: Record) -> None:

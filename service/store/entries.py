@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ...models.episodes import scoped
+from ...models.guard.returns import scoped
 from ...models.transitions import Transition
 
 

@@ -4,15 +4,38 @@ import time
 
 import msgspec
 
-from ...models.guard import Standing
-from ...models.overrides import Overrides
-from ...models.returns import Returns
-from ...models.trials import Trial
-from .activity import Activity
+from ...models.guard.returns import Returns
+from ...models.guard.rule import GuardState
+from ...models.guard.trials import Trial
+from ...models.served_settings import Overrides
 from .entries import Rebuild
 
 _EVENTS = 20
 IGNORE_ROLLBACKS = "pass --ignore-rollbacks (over HTTP, ignore_rollbacks)"
+POINTS = 120
+
+
+class Point(msgspec.Struct, frozen=True, array_like=True):
+    time: float
+    per_second: float
+    lag: int
+    epsilon: float
+    # Of the latest episodes, if any has ended since the point before.
+    mean_return: float | None
+    td_error: float | None
+    max_q: float | None
+
+
+class Activity(msgspec.Struct):
+    # A second or more apart.
+    points: list[Point] = []
+    # Recent shares, in which older transitions count for less and less.
+    action_shares: dict[int, float] = {}
+    new_state_share: float = 0.0
+    rewarded: bool = False
+    table_states: int | None = None
+    # The largest reward since the last rollback or rebuild, and its sender.
+    largest_reward: tuple[float, str] = (0.0, "")
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -56,7 +79,7 @@ class Progress(msgspec.Struct):
     td_error: float | None = None
     activity: Activity = msgspec.field(default_factory=Activity)
     # For a network only.
-    standing: Standing | None = None
+    standing: GuardState | None = None
     trial: Trial | None = None
     events: list[Event] = []
     event_counts: dict[str, int] = {}

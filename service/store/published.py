@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from ...models.files.packed import unpack
 from ...models.policy import Description, Policy, with_description
-from ...models.table import Rows, Table
+from ...models.tables.table import Rows, Table
 from .catalogue import Record
 from .progress import Progress
 from .schema import changes, learner_states, policies, snapshots

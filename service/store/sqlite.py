@@ -1,8 +1,13 @@
 """The store as an SQLite database in a folder."""
 
+import os
 import random
 import sqlite3
+import struct
+import threading
 import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +15,7 @@ import sqlalchemy
 from sqlalchemy import Connection, event
 
 from ...models.errors import Invalid
-from .sqlite_files import OpenFiles
+from .errors import Replaced
 
 _OLDEST = (3, 35)  # for RETURNING
 _WAL_BYTES = 2**22
@@ -116,3 +121,39 @@ class Sqlite:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
             time.sleep(0.01)
+
+
+# In the file's header: `user_version`, and `application_id`.
+_STAMPS, _STAMPS_AT = struct.Struct(">i4xi"), 60
+_reading = threading.Lock()
+
+
+class OpenFiles:
+    def __init__(self, database: Path, wal: Path) -> None:
+        """While a connection is open, which keeps the write-ahead log in being."""
+        self._inodes = {path: path.stat().st_ino for path in (database, wal)}
+        self.identity = str(self._inodes[database])
+        self._descriptor = _descriptor(database, self._inodes[database], os.getpid())
+        self._checkpoints = self._store_id = 0
+        self.check()
+
+    def check(self) -> None:
+        """A backup that is copied over the file keeps its inode, but has other stamps."""
+        for path, inode in self._inodes.items():
+            with suppress(OSError):
+                if path.stat().st_ino == inode:
+                    continue
+            raise Replaced(f"{path.name} was deleted, moved or replaced")
+        with _reading:
+            os.lseek(self._descriptor, _STAMPS_AT, os.SEEK_SET)
+            header = os.read(self._descriptor, _STAMPS.size).ljust(_STAMPS.size, b"\0")
+            checkpoints, store_id = _STAMPS.unpack(header)
+            if checkpoints < self._checkpoints or self._store_id not in (0, store_id):
+                raise Replaced("its database was written over")
+            self._checkpoints, self._store_id = checkpoints, store_id
+
+
+@cache
+def _descriptor(path: Path, _inode: int, _process: int) -> int:
+    """Never closed, since that would drop all of this process's locks on the file."""
+    return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))

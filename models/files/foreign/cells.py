@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from ... import limits
 from ...errors import Invalid, shown
 from ...hyperparameters import TableLearning
-from ...live import live_settings
 from ...policy import Policy, TableDescription, table_policy
+from ...served_settings import live_settings
 from ...spaces import Actions
-from ...states import state_key, state_of
-from ...table import Rows
+from ...spaces.keys import state_key, state_of
+from ...tables.table import Rows
 from ..checks import check_table_size
 from ..delimited import cell_number
 from . import Reading, with_gamma

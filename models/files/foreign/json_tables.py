@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import Invalid, shown, unknown_name
 from ...policy import Policy
-from ...states import state_key, state_of
+from ...spaces.keys import state_key, state_of
 from ..checks import check_table_size
 from . import Reading, ambiguous
 from .arrays import array_table, matrix_table

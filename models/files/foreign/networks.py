@@ -8,12 +8,12 @@ import numpy as np
 
 from ...errors import Invalid
 from ...hyperparameters import NetworkLearning
-from ...layers import Array, Arrays, Layer, Linear, Relu, Tanh
-from ...layouts import OneOf
-from ...live import live_settings
-from ...network import Network
+from ...networks.layers import Array, Arrays, Layer, Linear, Relu, Tanh
+from ...networks.network import Network
 from ...policy import NetworkDescription, Policy
-from ...spaces import Actions, Numbers
+from ...served_settings import live_settings
+from ...spaces import Actions, VectorStates
+from ...spaces.layouts import OneOf
 from ..checks import checked
 from . import Reading, with_gamma
 
@@ -81,12 +81,14 @@ def parts_of(layers: Sequence[Dense], activation: str) -> list[Part]:
     return parts[:-1]
 
 
-def network_of(parts: Sequence[Part], states: Numbers | None = None) -> Network:
+def network_of(parts: Sequence[Part], states: VectorStates | None = None) -> Network:
     arrays = {
         f"{at}.{name}": array for at, (_, own) in enumerate(parts) for name, array in own.items()
     }
     return Network(
-        [layer for layer, _ in parts], arrays, states or Numbers(parts[0][1]["weight"].shape[1:])
+        [layer for layer, _ in parts],
+        arrays,
+        states or VectorStates(parts[0][1]["weight"].shape[1:]),
     )
 
 
@@ -110,7 +112,7 @@ def policy_from(network: Network, layout: str, reading: Reading, gamma: Any = No
     return checked(Policy(description, network), trusted=True)
 
 
-def _example(states: Numbers) -> tuple[str, Array]:
+def _example(states: VectorStates) -> tuple[str, Array]:
     """A state that the user can try on their own model: in words, and as the network takes it."""
     if isinstance(states.layout, OneOf):
         return "state 0", np.eye(1, states.size)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import Invalid
-from ...layers import Arrays, Convolution, Relu, Scale
-from ...layouts import OneOf
+from ...networks.layers import Arrays, Convolution, Relu, Scale
 from ...policy import Policy
-from ...spaces import Numbers
+from ...spaces import VectorStates
+from ...spaces.layouts import OneOf
 from . import Reading
 from .networks import ACTIVATIONS, Part, linear_layers, network_of, parts_of, policy_from, under
 
@@ -60,21 +60,21 @@ def _is_pixels(space: dict[str, Any]) -> bool:
     return (low, high) == ({"0"}, {"255"})
 
 
-def _observations(space: dict[str, Any]) -> Numbers:
+def _observations(space: dict[str, Any]) -> VectorStates:
     kind = _class_name(space[":type:"])
     if kind == "Discrete":
-        return Numbers((int(space["n"]),), layout=OneOf(int(space["n"])))
+        return VectorStates((int(space["n"]),), layout=OneOf(int(space["n"])))
     if kind not in ("Box", "MultiBinary"):
         raise Invalid(
             f"its observations are a {kind}, and qloop reads Box, Discrete and MultiBinary"
         )
     shape = tuple(map(int, space.get("_shape") or space["shape"]))
-    return Numbers(
+    return VectorStates(
         shape, "uint8" if space.get("dtype") == "uint8" and len(shape) == 3 else "float32"
     )
 
 
-def _nature_parts(features: Arrays, states: Numbers) -> list[Part]:
+def _nature_parts(features: Arrays, states: VectorStates) -> list[Part]:
     expected = {
         f"{layer}.{role}"
         for layer in ("cnn.0", "cnn.2", "cnn.4", "linear.0")

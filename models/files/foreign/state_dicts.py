@@ -1,16 +1,37 @@
 """A state_dict, which has a network's weights but does not say how they are run."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...errors import Invalid
-from ...layers import Arrays
+from ...networks.layers import Arrays, Dueling
 from ...policy import Policy
 from . import Reading, ambiguous
-from .dueling import Fork, dueling_parts, forks
-from .networks import Dense, linear_layers, names_of, network_of, parts_of, policy_from
-from .target_copies import is_target, online_network, words
+from .networks import (
+    Dense,
+    Part,
+    linear_layers,
+    misfit,
+    names_of,
+    network_of,
+    parts_of,
+    policy_from,
+    under,
+)
+
+# Of both heads together. The ways to share them out double with each.
+_MOST_HEAD_LAYERS = 8
+
+
+class Fork(NamedTuple):
+    trunk: list[Dense]
+    value: list[Dense]
+    advantage: list[Dense]
 
 
 def read(state_dicts: dict[str, Arrays], fields: dict[Any, Any], reading: Reading) -> Policy:
@@ -81,3 +102,100 @@ def _gamma(fields: dict[Any, Any], reading: Reading) -> Any:
         if found:
             return found.pop()
     return None
+
+
+def forks(layers: Sequence[Dense]) -> Iterator[Fork]:
+    """Every way that the shapes allow. The trunk is declared first; the heads may alternate."""
+    for start in range(max(0, len(layers) - _MOST_HEAD_LAYERS), len(layers)):
+        trunk, heads = list(layers[:start]), layers[start:]
+        for depth in range(1, len(heads)):
+            for value in combinations(heads, depth):
+                advantage = [one for one in heads if all(one is not other for other in value)]
+                if (
+                    value[-1].outputs == 1 < advantage[-1].outputs
+                    and value[0].inputs == advantage[0].inputs
+                    and not (misfit([*trunk, *value]) or misfit(advantage))
+                ):
+                    yield Fork(trunk, list(value), advantage)
+
+
+def dueling_parts(fork: Fork, activation: str) -> list[Part]:
+    """One chain, in which the heads lie side by side, and the mean advantage is subtracted.
+
+    The weights from one head to the other start at zero, so the values are the same. Learning may
+    move them, as it may any other weight.
+    """
+    depth = max(len(fork.value), len(fork.advantage))
+    # Only what a ReLU gave passes through another unchanged.
+    if len(fork.value) != len(fork.advantage) and not (activation == "relu" and fork.trunk):
+        raise Invalid("its value and advantage heads differ in depth: use torch.jit.save")
+    pairs = zip(_deepened(fork.value, depth), _deepened(fork.advantage, depth), strict=True)
+    joined = [_side_by_side(*pair, same_inputs=at == 0) for at, pair in enumerate(pairs)]
+    return [
+        *parts_of([*fork.trunk, *joined], activation),
+        (Dueling(fork.advantage[-1].outputs), {}),
+    ]
+
+
+def _deepened(head: list[Dense], depth: int) -> list[Dense]:
+    size = head[-1].inputs
+    identities = (
+        Dense("", np.eye(size, dtype=np.float32), np.zeros(size, np.float32))
+        for _ in range(depth - len(head))
+    )
+    return [*head[:-1], *identities, head[-1]]
+
+
+def _side_by_side(value: Dense, advantage: Dense, same_inputs: bool) -> Dense:
+    upper, lower = value.weight, advantage.weight
+    if not same_inputs:
+        upper = np.pad(upper, ((0, 0), (0, advantage.inputs)))
+        lower = np.pad(lower, ((0, 0), (value.inputs, 0)))
+    return Dense("", np.vstack([upper, lower]), np.hstack([value.bias, advantage.bias]))
+
+
+def words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)}
+
+
+def is_target(name: str) -> bool:
+    return "target" in name.lower() or "old" in words(name)
+
+
+def online_network(state_dicts: dict[str, Arrays], reading: Reading) -> tuple[Arrays, str]:
+    """Its weights, and what to tell the user of the choice."""
+    networks: dict[str, Arrays] = {}
+    for field, weights in state_dicts.items():
+        copies = _copies(weights) or {"": weights}
+        networks |= {f"{field}.{prefix}".strip("."): one for prefix, one in copies.items()}
+    if (wanted := reading.take("field")) is None:
+        found = [name for name in networks if not is_target(name)] or list(networks)
+    else:
+        found = [name for name in networks if f"{name}.".startswith(f"{wanted}.")]
+        found = [name for name in found if not is_target(name.removeprefix(wanted))] or found
+    if not found:
+        there = ", ".join(networks) or "one with no name"
+        raise Invalid(f"the file has no network {wanted!r}, only {there}", "--field")
+    if len(found) > 1:
+        raise ambiguous("it holds several networks", *(f"--field {name}" for name in found))
+    others = ", ".join(name for name in networks if name != found[0])
+    return networks[found[0]], f"; {found[0]} is read, and not {others}" if others else ""
+
+
+def _copies(weights: Arrays) -> dict[str, Arrays]:
+    """By prefix, if the weights are several networks of the same layers."""
+    shapes: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for name, array in weights.items():
+        prefix, dot, rest = name.partition(".")
+        if not dot:
+            return {}
+        shapes[prefix][rest] = array.shape
+    (prefix, first), *others = shapes.items()
+    if not others:
+        inner = _copies(under(weights, f"{prefix}."))
+        return {f"{prefix}.{name}": one for name, one in inner.items()}
+    # Square layers of one size are an ordinary network's too.
+    square = len(set(first.get("weight", ()))) == 1 and not any(map(is_target, shapes))
+    if square or any(one != first for _, one in others):
+        return {}
+    return {prefix: under(weights, f"{prefix}.") for prefix in shapes}

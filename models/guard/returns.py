@@ -1,0 +1,61 @@
+"""Episodes' returns: adding them up from interleaved transitions, and their mean and spread."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from ..transitions import Transition
+
+
+class Returns(msgspec.Struct, frozen=True):
+    count: int = 0
+    mean: float = 0.0
+    # The sum of squared distances from the mean.
+    squares: float = 0.0
+
+    def plus(self, scores: Iterable[float]) -> "Returns":
+        count, mean, squares = self.count, self.mean, self.squares
+        for score in scores:
+            count, gap = count + 1, score - mean
+            mean += gap / count
+            squares += gap * (score - mean)
+        return Returns(count, mean, squares)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.squares / (self.count - 1)) if self.count > 1 else 0.0
+
+
+# Past this many unfinished episodes, the half that began first is forgotten.
+MOST_OPEN = 100_000
+
+
+class Episodes:
+    def __init__(self) -> None:
+        self._open: dict[str | None, float] = {}
+
+    def add(self, transitions: Sequence[Transition]) -> list[float]:
+        """The returns of the episodes that these transitions end."""
+        finished, running = [], self._open
+        for step in transitions:
+            if step.terminated or step.truncated:
+                finished.append(running.pop(step.episode, 0.0) + step.reward)
+            else:
+                running[step.episode] = running.get(step.episode, 0.0) + step.reward
+        if len(running) > MOST_OPEN:
+            self._open = dict(list(running.items())[-MOST_OPEN // 2 :])
+        return finished
+
+
+def scoped(sender: str, episode: str | None) -> str | None:
+    """An episode's name among those of all senders."""
+    return f"{sender}\0{episode or ''}" if sender else episode
+
+
+def is_named(scoped_episode: str | None) -> bool:
+    return scoped_episode is not None and not scoped_episode.endswith("\0")
+
+
+def sender_of(scoped_episode: str | None) -> str:
+    return (scoped_episode or "").rpartition("\0")[0]

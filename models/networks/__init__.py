@@ -1,0 +1,1 @@
+"""Q-networks. NumPy answers them, and only learning and TorchScript need torch."""

@@ -1,0 +1,212 @@
+"""Deep Q-learning: replay, a target network, Huber loss and Adam."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from ..errors import Invalid
+from ..hyperparameters import NetworkLearning
+from ..transitions import Transition
+from .dqn_loss import QFunction, n_step_targets
+from .layers import Array, Arrays, Scale
+from .modules import build
+from .network import Network
+from .replay import Replay
+from .torchscript import learnable_arrays
+
+# Targets are computed for this many updates at once, which is far cheaper than one at a time.
+ROUND = 8
+_SCALE = ("0.mean", "0.deviation")
+# How many states show that a scale is hopeless, and the spread in its own units that makes it so.
+_FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
+
+
+class DqnLearner:
+    """Learns a network from transitions. The trainer and the service both use it."""
+
+    def __init__(
+        self,
+        network: Network,
+        actions: int,
+        learning: NetworkLearning,
+        random: np.random.Generator,
+        device: str = "cpu",
+    ) -> None:
+        self.learning = learning
+        self.random = random
+        self.replay = Replay(learning.replay, network.states, actions)
+        self.seen = 0
+        self.updates = 0
+        self.loss = 0.0
+        self._start = network
+        self._measured = 0
+        self._owed = 0.0
+        self._device = device
+        self._online, self._target, self._average = (build(network).to(device) for _ in range(3))
+        self._parameters = list(self._online.parameters())
+        self._weights = {
+            "online": _flatten(self._online),
+            "target": _flatten(self._target),
+            "average": _flatten(self._average),
+        }
+        online = self._weights["online"]
+        self._adam = {
+            "momentum": torch.zeros_like(online),
+            "variance": torch.zeros_like(online),
+            "steps": torch.zeros((), device=device),
+        }
+
+    def network(self) -> Network:
+        """The network to play with: a running average of the learned weights."""
+        return self._start.with_arrays(learnable_arrays(self._average))
+
+    def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
+        """Adds to replay and takes the updates due. Returns the mean size of their errors.
+
+        Updates that do not fit in `seconds` are dropped, not owed.
+        """
+        deadline = time.monotonic() + seconds
+        measuring = self.seen < self.learning.scaling_steps
+        self.replay.add(transitions)
+        self.seen += len(transitions)
+        if not transitions or self.seen < self.learning.warm_up:
+            return 0.0
+        if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
+            self._measured = self.seen
+            self.measure_inputs()
+        self._owed += len(transitions) * self.learning.updates_per_transition
+        # Never none, so that a single transition shows in the values.
+        due, self._owed = max(1, int(self._owed)), self._owed % 1
+        return self.update(due, deadline)
+
+    def update(self, due: int, deadline: float = math.inf) -> float:
+        """Gradient steps on what is in replay."""
+        errors: list[float] = []
+        while due and not (errors and time.monotonic() > deadline):
+            updates = min(due, ROUND, self.learning.target_every)
+            errors.append(self._round(updates))
+            due -= updates
+        return sum(errors) / len(errors)
+
+    def _round(self, updates: int) -> float:
+        learning, replay = self.learning, self.replay
+        rows = replay.sample(updates * learning.batch_size, self.random)
+        chooser = self._q(self._online if learning.double else self._target)
+        targets = n_step_targets(replay, rows, chooser, self._q(self._target), learning)
+        columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
+        batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
+        for states, actions, wanted in zip(*batches, strict=True):
+            every_action = self._online(states.float())
+            q_values = every_action.gather(1, actions)
+            if learning.loss == "huber":
+                loss = nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta)
+            else:
+                loss = nn.functional.mse_loss(q_values, wanted)
+            if learning.conservatism:
+                # Conservative Q-learning: the cross-entropy is logsumexp(Q) − Q(action played).
+                doubt = nn.functional.cross_entropy(every_action, actions[:, 0])
+                loss = loss + learning.conservatism * doubt
+            self._descend(loss)
+        self.loss = float(loss.detach())
+        self.updates += updates
+        online = self._weights["online"]
+        if self.updates % learning.target_every < updates:
+            self._weights["target"].lerp_(online, learning.target_rate)
+        self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
+        return float((q_values.detach() - wanted).abs().mean())
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _q(self, module: nn.Module) -> QFunction:
+        def q_values(states: Array) -> Array:
+            with torch.no_grad():
+                values: Array = module(self._tensor(states).float()).cpu().numpy()
+            return values
+
+        return q_values
+
+    def _descend(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        # The functional form: torch.optim.Adam would spend a second importing the compiler.
+        adam(
+            [self._weights["online"]],
+            [torch.cat([gradient.reshape(-1) for gradient in gradients])],
+            [self._adam["momentum"]],
+            [self._adam["variance"]],
+            [],
+            [self._adam["steps"]],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.learning.learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def measure_inputs(self) -> None:
+        """Standardises the inputs by what is in replay.
+
+        If it began with a scale, its weights rest on that, so only a hopeless one is replaced.
+        """
+        if not isinstance(self._start.layers[0], Scale):
+            return
+        states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")
+        mean, deviation = states.mean(axis=1), states.std(axis=1)
+        # An input that has not varied yet gives no scale but its own size.
+        size = np.maximum(abs(mean), 1)
+        varies = deviation > 1e-6 * size
+        if self._start.is_scaled:
+            centre, unit = (self._online.get_buffer(name).cpu().numpy() for name in _SCALE)
+            too_wide = np.hypot(mean - centre, deviation) > _WIDEST * unit
+            too_narrow = varies & (deviation < _NARROWEST * unit)
+            if len(self.replay) < _FAIR_SAMPLE or not (too_wide | too_narrow).any():
+                return
+        deviation = np.where(varies, deviation, size)
+        for module in (self._online, self._target, self._average):
+            for name, measured in zip(_SCALE, (mean, deviation), strict=True):
+                module.get_buffer(name).copy_(torch.from_numpy(measured))
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {**self._weights, **self._adam, **dict(self._online.named_buffers())}
+
+    def snapshot(self) -> Arrays:
+        """All that resuming needs, except the replay."""
+        return {**_copies(self._tensors()), "counts": np.array([self.seen, self.updates])}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self.seen, self.updates = snapshot["counts"].tolist()
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(snapshot[name]))
+        for module in (self._target, self._average):
+            for name, buffer in module.named_buffers():
+                buffer.copy_(self._online.get_buffer(name))
+
+
+def _flatten(module: nn.Module) -> Tensor:
+    """Makes the module's parameters views of one tensor, which one operation can then update."""
+    if not list(module.parameters()):  # a frozen module, which is never asked to learn
+        return torch.zeros(0)
+    flat = torch.cat([one.detach().reshape(-1) for one in module.parameters()])
+    nn.utils.vector_to_parameters(flat, module.parameters())
+    return flat
+
+
+def _copies(tensors: Mapping[str, Tensor]) -> Arrays:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def device_for(network: Network, wanted: str) -> str:
+    """`auto` takes a GPU only for a network large enough to repay the transfers."""
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise Invalid("torch finds no GPU here", "device")
+    if wanted != "auto":
+        return wanted
+    return "cuda" if network.multiplications > 10**6 and torch.cuda.is_available() else "cpu"

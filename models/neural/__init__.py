@@ -1,1 +1,0 @@
-"""The only part of the models that imports torch."""

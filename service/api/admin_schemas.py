@@ -1,0 +1,125 @@
+"""The requests that create and change policies. They are rare, so marshmallow loads them."""
+
+from typing import Any
+
+import numpy as np
+from marshmallow import Schema, ValidationError, fields, validate
+
+from ...models import limits
+from ...models.errors import Invalid, shown, unknown_name
+from ...models.hyperparameters import NetworkLearning, TableLearning, changed
+from ...models.networks.architecture import Architecture
+from ...models.policy import Policy, TableDescription, blank_network_policy, table_policy
+from ...models.spaces import Actions, VectorStates
+from .fields import UNSET, count
+
+
+def whole(description: str, most: int = 2**31 - 1, **options: Any) -> fields.Integer:
+    """A number from 1 up, which an engine may have written as `2.0`."""
+    about = {"description": description}
+    return fields.Integer(
+        pre_load=_whole, validate=validate.Range(1, most), metadata=about, **options
+    )
+
+
+def _whole(value: Any) -> int:
+    try:
+        return count(value)
+    except Invalid as error:
+        raise ValidationError(error.cause) from None
+
+
+class PatchSchema(Schema):
+    learning = fields.Dict(required=True, metadata={"description": "The settings to change."})
+
+
+class RollbackSchema(Schema):
+    version = whole("The version to serve, and to learn on from.", required=True)
+
+
+class RebuildSchema(Schema):
+    version = whole("The version to start from.", required=True)
+    without = fields.String(required=True, metadata={"description": "The sender to leave out."})
+    ignore_rollbacks = fields.Boolean(
+        load_default=False,
+        metadata={"description": "Also learn what a rollback or an upload has left behind."},
+    )
+
+
+class TokenSchema(Schema):
+    player = fields.String(
+        required=True,
+        validate=validate.Regexp(r"[^\x00]{1,200}\Z", error="expected 1 to 200 characters"),
+        metadata={"description": "Your own id for the player, whose sender is `player/ID`."},
+    )
+    role = fields.String(load_default="learn", validate=validate.OneOf(["act", "learn"]))
+    policies = fields.List(fields.String(), metadata={"description": "By default, the key's."})
+    seconds = whole("How long it lasts.", 30 * 86_400, load_default=3600)
+
+
+def load(schema: Schema, message: Any) -> dict[str, Any]:
+    """`schema.load`, with qloop's errors and its reading of unset fields."""
+    if type(message) is not dict:
+        raise Invalid(f"expected a JSON object, got {shown(message)}")
+    for name in message.keys() - schema.fields.keys():
+        raise Invalid(unknown_name("field", name, schema.fields), name[:100])
+    try:
+        loaded: dict[str, Any] = schema.load({k: v for k, v in message.items() if v not in UNSET})
+    except ValidationError as error:
+        field, causes = next(iter(error.messages_dict.items()))
+        first = next(iter(causes.values())) if isinstance(causes, dict) else causes
+        raise Invalid(first[0], field) from None
+    return loaded
+
+
+LONGEST = 128
+
+
+def check_name(name: str) -> str:
+    if not (0 < len(name) <= LONGEST and name.isprintable()) or "/" in name or name[0] == ".":
+        raise Invalid(
+            f"{shown(name)} cannot name a policy: use up to {LONGEST} printable characters, "
+            "with no slash and no leading dot",
+            "name",
+        )
+    return name
+
+
+class BlankSchema(Schema):
+    """A policy that knows nothing yet."""
+
+    kind = fields.String(required=True, validate=validate.OneOf(["table", "dqn"]))
+    actions = fields.Raw(
+        required=True,
+        metadata={"type": ["integer", "array"], "description": "A count, or a list of names."},
+    )
+    state_size = whole("For a dqn: how many numbers a state has.", limits.STATE_NUMBERS)
+    hidden = fields.List(
+        whole("Units."),
+        validate=validate.Length(max=16),
+        metadata={"description": "For a dqn: the sizes of its hidden layers."},
+    )
+    learning = fields.Dict(metadata={"description": "Settings that differ from the defaults."})
+
+
+def blank_policy(message: Any) -> Policy:
+    request = load(BlankSchema(), message)
+    try:
+        actions = Actions.of(request["actions"])
+    except Invalid as error:
+        raise error.within("actions") from None
+    table = request["kind"] == "table"
+    try:
+        defaults = TableLearning() if table else NetworkLearning()
+        learning = changed(defaults, request.get("learning", {}))
+    except Invalid as error:
+        raise error.within("learning") from None
+    if isinstance(learning, TableLearning):
+        for name in request.keys() & {"state_size", "hidden"}:
+            raise Invalid('a table takes any state; this is for "kind": "dqn"', name)
+        return table_policy(TableDescription(actions=actions, learning=learning), {})
+    if "state_size" not in request:
+        raise Invalid("a dqn needs to know how many numbers a state has", "state_size")
+    states = VectorStates((request["state_size"],))
+    design = Architecture(hidden=tuple(request.get("hidden", Architecture().hidden)))
+    return blank_network_policy(states, actions, learning, np.random.default_rng(), design)

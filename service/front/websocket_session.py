@@ -1,0 +1,135 @@
+"""A WebSocket's messages: they are worked on together, and answered in the order they came."""
+
+from collections import deque
+from functools import partial
+from time import perf_counter
+from typing import Any, Protocol
+
+import msgspec
+
+from ..api.calls import Call, Head
+from ..api.replies import Reply, problem_reply
+from ..operations.dispatch import answer_message, introduction
+from ..serving.registry import Served
+from ..serving.worker import Worker, find
+from .batcher import Batcher
+
+# How much may be unanswered before reading stops. A message counts for one, plus one a kilobyte.
+_WINDOW = 4096
+_DONE, _GOING_AWAY, _REFUSED = 1000, 1012, 1008
+
+
+class Line(Protocol):
+    """What a conversation needs of its socket."""
+
+    backed_up: bool
+
+    def send(self, text: bytes) -> None: ...
+    def set_reading(self, wanted: bool) -> None: ...
+    def close(self, code: int) -> None: ...
+
+
+class WebSocketSession:
+    def __init__(self, worker: Worker, turns: Batcher, head: Head, policy: str, line: Line) -> None:
+        self._worker, self._turns, self._line = worker, turns, line
+        self._head, self._policy = head, policy
+        # None until the first message, which may bring the key.
+        self.call: Call | None = None
+        self._waiting: deque[bytes] = deque()
+        # For each message begun, in order: its weight, when it came, and its reply or None.
+        self._begun: deque[list[Any]] = deque()
+        self._weight, self._window = 0, _WINDOW
+        self._finding = self._advancing = self._paused = False
+        self._closing = 0
+
+    def received(self, message: bytes) -> None:
+        if self._closing:
+            return
+        if self.call is None:
+            self._introduce(message)
+        else:
+            self._waiting.append(message)
+            self.advance()
+
+    def finish(self, code: int = _GOING_AWAY) -> None:
+        """Answers what has been begun, and closes."""
+        self._waiting.clear()
+        self.hung_up(code)
+
+    def hung_up(self, code: int = _DONE) -> None:
+        """Nothing more will come. All that has come is still worked on."""
+        self._closing = self._closing or code
+        self.advance()
+
+    def advance(self) -> None:
+        """Sends the replies that are due, and begins the messages that there is room for."""
+        if self._advancing:
+            return
+        self._advancing = True
+        begun, waiting, line, worker = self._begun, self._waiting, self._line, self._worker
+        while True:
+            while begun and begun[0][2] is not None:
+                weight, came, reply = begun.popleft()
+                self._weight -= weight
+                line.send(reply.encoded())
+                worker.counters.count("stream", reply.status, perf_counter() - came)
+            if not waiting or self._weight >= self._window or self._finding or line.backed_up:
+                break
+            if served := worker.policies.at_hand(self._policy):
+                self._begin(served)
+            else:
+                # No later message is begun meanwhile, so that they reach the log in order.
+                assert self.call
+                self._finding = True
+                self._turns.start(find(worker, self.call), self._found)
+        self._advancing = False
+        if self._closing and not (begun or waiting):
+            line.close(self._closing)
+        elif self._paused != bool(waiting):
+            self._paused = bool(waiting)
+            line.set_reading(not waiting)
+
+    def _introduce(self, first: bytes) -> None:
+        try:
+            secret, message = introduction(first)
+            call = self._worker.gate.call(self._policy, self._head, secret)
+        except Exception as error:
+            self._line.send(problem_reply(error).encoded())
+            self.finish(_REFUSED)
+            return
+        self.call = msgspec.structs.replace(call, wait=call.wait or "stored", idempotency_key=None)
+        if call.wait == "applied":
+            self._window = 1  # so that each message sees the effect of the one before
+        if message is None:
+            self._line.send(b'{"authorized":true}')
+        else:
+            self.received(message)
+
+    def _found(self, served: Served | Exception) -> None:
+        self._finding = False
+        if self._waiting:
+            self._begin(served)
+        self.advance()
+
+    def _begin(self, served: Served | Exception) -> None:
+        message = self._waiting.popleft()
+        place: list[Any] = [1 + len(message) // 1024, perf_counter(), None]
+        self._begun.append(place)
+        self._weight += place[0]
+        try:
+            if isinstance(served, Exception):
+                raise served
+            assert self.call
+            operation = answer_message(self._worker, served, self.call, message)
+        except Exception as error:
+            self._done(place, error)
+        else:
+            self._turns.start(operation, partial(self._done, place))
+
+    def _done(self, place: list[Any], result: Any) -> None:
+        place[2] = reply = result if type(result) is Reply else problem_reply(result)
+        if reply.status >= 400:
+            self._worker.report(self._head, self.call, reply)
+        if reply.status == 401:
+            self.finish(_REFUSED)
+        self.advance()

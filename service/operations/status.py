@@ -1,0 +1,110 @@
+"""In plain words: what is served and why, and why a policy may not be learning."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+from ...models.guard.rule import GuardState
+from ...models.guard.trials import SHARE, Trial
+from ...models.hyperparameters import Learning
+from ..store.catalogue import Record
+
+# Fewer transitions or episodes than these say too little.
+_TRANSITIONS, _EPISODES = 1000, 30
+
+
+def hints(record: Record) -> Iterator[str]:
+    progress, recent = record.progress, record.progress.activity
+    usual = (record.description.training or {}).get("largest_reward")
+    reward, sender = recent.largest_reward
+    if isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
+        yield (
+            f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
+            f"±{usual:g}. If that is a mistake, it has been learned: look at the senders, and "
+            "rebuild or roll back."
+        )
+    if progress.applied < _TRANSITIONS:
+        return
+    if not progress.episodes:
+        yield (
+            "No episode has ever ended. Send terminated: true with the last step of a game, or "
+            "truncated: true when its time runs out. Until then there are no returns to judge by."
+        )
+    scored = record.description.evaluation
+    if scored and len(progress.recent_returns) >= _EPISODES:
+        lately, expected = fmean(progress.recent_returns), scored.mean_return
+        if lately < expected - max(scored.std_return, abs(expected) / 2):
+            yield (
+                f"Recent episodes earn {lately:.3g}, against {expected:.3g} in training. If the "
+                "game has not changed, look at the senders, and rebuild or roll back."
+            )
+    if not recent.rewarded:
+        yield (
+            "Every reward has been zero, so nothing tells a good action from a bad one. Reward "
+            "what you want, such as +1 for a win and −1 for a loss."
+        )
+    if recent.new_state_share > 0.8:
+        yield (
+            "Nearly every state is new, and a table learns only from states that come back. Leave "
+            "out what always changes, such as a clock, round positions more coarsely, or use a "
+            "network."
+        )
+    one_action = max(recent.action_shares.values(), default=0) > 0.995
+    never_random = not record.epsilon() and record.description.training is None
+    if (one_action or never_random) and record.description.actions.count > 1:
+        yield (
+            "Nothing explores, so better actions are never found. Play through /step with an ε "
+            "above 0, or pass epsilon to /act."
+        )
+
+
+def serving_status(
+    learning: Learning, standing: GuardState | None, trial: Trial | None, episodes: int, seen: int
+) -> dict[str, Any]:
+    guarded = standing is not None and learning.publish != "always"
+    if standing is None:
+        mode, why = "every update", "an update to a table changes only its own state"
+    elif not guarded:
+        mode, why = "every update", 'publish is "always"'
+    else:
+        mode, why = "every update" if standing.everything else "small steps", standing.why
+    baseline = standing.baseline if standing and guarded and standing.baseline.count else None
+    return {
+        "mode": mode,
+        "why": why,
+        "waiting_for": _waiting_for(learning, standing if guarded else None, trial, episodes, seen),
+        "proven_version": standing.proven if standing else None,
+        "baseline_return": baseline and baseline.mean,
+        "trial": trial and _trial(trial),
+    }
+
+
+def _waiting_for(
+    learning: Learning, standing: GuardState | None, trial: Trial | None, episodes: int, seen: int
+) -> str | None:
+    if trial and (played := trial.challenger.count):
+        return f"the verdict on version {trial.version}, which has played {played:,} episodes"
+    if trial:
+        return f"the trial of version {trial.version}, which needs whole, named episodes"
+    if learning.paused:
+        return "learning to be resumed: transitions are logged, but not learned"
+    if standing is None:
+        return None
+    if not episodes:
+        return "episodes: none has been reported as ended, so nothing can be proven"
+    if not standing.recent:
+        return "whole episodes in which the policy chose the actions"
+    if standing.everything:
+        return "its returns to rise and settle"
+    if seen < standing.next_trial:
+        return f"{standing.next_trial - seen:,} more transitions before the next trial"
+    return "more episodes, each with an `episode` name, to hold a trial"
+
+
+def _trial(trial: Trial) -> dict[str, Any]:
+    sides = {"challenger": trial.challenger, "incumbent": trial.incumbent}
+    figures = {
+        side: {"episodes": returns.count, "mean_return": returns.mean if returns.count else None}
+        for side, returns in sides.items()
+    }
+    return {"version": trial.version, "share": SHARE, **figures}

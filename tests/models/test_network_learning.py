@@ -1,0 +1,85 @@
+"""Replay, targets and the DQN learner."""
+
+import numpy as np
+import pytest
+
+from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.networks.dqn_loss import n_step_targets
+from qloop.models.networks.learner import DqnLearner
+from qloop.models.networks.replay import Replay
+from qloop.models.spaces import VectorStates
+from qloop.models.transitions import Transition
+
+from ..policies import network
+
+LINE = VectorStates((1,))
+
+
+def step(state, action=0, reward=1.0, **more):
+    return Transition(LINE.read([state]), action, reward, LINE.read([state + 1]), **more)
+
+
+def first_target(transitions, capacity=10, **learning):
+    """With γ = ½. Action 0 looks best to the chooser; the valuer says 8 and 80."""
+    replay = Replay(capacity, LINE, 2)
+    for transition in transitions:
+        replay.add([transition])
+    chooser = lambda states: np.tile([1.0, 0.0], (len(states), 1))  # noqa: E731
+    valuer = lambda states: np.tile([8.0, 80.0], (len(states), 1))  # noqa: E731
+    return n_step_targets(
+        replay, np.array([0]), chooser, valuer, NetworkLearning(gamma=0.5, n_step=3, **learning)
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("transitions", "expected"),
+    [
+        ([step(0)], 1 + 4),
+        ([step(0, terminated=True)], 1),
+        ([step(0, truncated=True), step(1)], 1 + 4),
+        ([step(0, next_mask=[False, True])], 1 + 40),
+        ([step(0), step(1), step(2), step(3)], 1 + 0.5 + 0.25 + 1),
+        ([step(0), step(1, terminated=True)], 1 + 0.5),
+        ([step(0), step(1, action=1)], 1 + 4),
+        ([step(0), step(5)], 1 + 4),
+        ([step(0, episode="a"), step(1, 0, 50, episode="b"), step(1, episode="a")], 1 + 0.5 + 2),
+    ],
+)
+def test_targets_follow_an_episode_while_it_was_greedy(transitions, expected):
+    assert first_target(transitions) == expected
+
+
+def test_rewards_are_scaled_and_then_clipped():
+    rewards = [step(0, reward=100), step(1, reward=-1000, terminated=True)]
+    assert first_target(rewards, reward_scale=0.01, reward_clip=4) == 1 - 2
+
+
+def test_an_overwritten_row_is_not_linked_to():
+    assert first_target([step(0), step(7), step(20), step(1, 0, 50)], capacity=2) == 1 + 4
+
+
+def learner(seed=0, **learning):
+    policy = network(inputs=1, **learning)
+    return DqnLearner(policy.values, 2, policy.description.learning, np.random.default_rng(seed))
+
+
+CHAIN = [step(0, 0, 0.0), step(0, 1, 0.2, terminated=True)]
+CHAIN += [step(1, 0, 0.0, terminated=True), step(1, 1, 1.0, terminated=True)]
+
+
+def test_a_network_learns_the_values_of_a_small_chain():
+    dqn = learner(gamma=0.5)
+    dqn.learn(CHAIN * 1000)
+    values = dqn.network().forward(np.array([[0.0], [1.0]]))
+    np.testing.assert_allclose(values, [[0.5, 0.2], [0, 1]], atol=0.03)
+
+
+def test_a_restored_learner_goes_on_exactly_as_the_original():
+    original, restored = learner(), learner()
+    original.learn(CHAIN * 20)
+    restored.restore(original.snapshot())
+    restored.replay.add(CHAIN * 20)
+    for dqn in (original, restored):
+        dqn.random = np.random.default_rng(1)
+        dqn.learn(CHAIN * 20)
+    np.testing.assert_equal(restored.network().arrays, original.network().arrays)
