@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from .errors import Invalid
 from .networks.layers import Dueling, Linear
-from .networks.network import Network
-from .policy import Policy, TableDescription, table_policy
+from .policy import Policy, with_rows
 from .spaces import Actions
 from .tables.table import Table
 
@@ -28,11 +27,9 @@ def in_order_of(policy: Policy, wanted: Actions) -> Policy:
     places = places_in(description.actions, wanted)
     if places is None or description.actions == wanted or description.actions.count != wanted.count:
         return policy
-    description = replace(description, actions=wanted)
-    if isinstance(values, Table) and isinstance(description, TableDescription):
+    if isinstance(values, Table):
         rows = {key: [row[place] for place in places] for key, row in values.rows.items()}
-        return table_policy(description, rows)
-    assert isinstance(values, Network)
+        return with_rows(policy, rows, actions=wanted)
     dueling = isinstance(values.layers[-1], Dueling)
     head = len(values.layers) - 1 - dueling
     if not isinstance(values.layers[head], Linear):
@@ -43,4 +40,5 @@ def in_order_of(policy: Policy, wanted: Actions) -> Policy:
     # A dueling head's first output is the state's value.
     outputs = [0, *(place + 1 for place in places)] if dueling else places
     moved = {name: values.arrays[name][outputs] for name in (f"{head}.weight", f"{head}.bias")}
+    description = replace(description, actions=wanted)
     return Policy(description, values.with_arrays(values.arrays | moved), policy.probes)

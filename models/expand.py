@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from .errors import Invalid
 from .networks.layers import Dueling, Layer, Linear, Scale
 from .networks.network import Network
-from .policy import NetworkDescription, Policy, TableDescription, table_policy
+from .policy import Policy, with_rows
 from .spaces import Actions, DiscreteStates, VectorStates
 from .spaces.keys import parts_of, state_key, state_of
 from .tables.table import Table
@@ -23,10 +23,9 @@ def with_more_actions(policy: Policy, added: int | Sequence[str]) -> Policy:
     else:
         names = range(old.count, old.count + added) if isinstance(added, int) else added
         actions = Actions.of([*map(str, [*(old.names or range(old.count)), *names])])
-    if isinstance(values, Table) and isinstance(description, TableDescription):
+    if isinstance(values, Table):
         rows = {key: row + [min(row)] * count for key, row in values.rows.items()}
-        return table_policy(replace(description, actions=actions), rows)
-    assert isinstance(values, Network) and isinstance(description, NetworkDescription)
+        return with_rows(policy, rows, actions=actions)
     layers, arrays = list(values.layers), dict(values.arrays)
     dueling = isinstance(layers[-1], Dueling)
     at = len(layers) - 1 - dueling
@@ -45,15 +44,12 @@ def with_more_inputs(policy: Policy, count: int) -> Policy:
     description, values, old = policy.description, policy.values, policy.description.states
     if isinstance(old, VectorStates) and (len(old.shape) > 1 or old.layout or old.bins):
         raise Invalid("inputs can be added only to states that are a plain list")
-    if isinstance(values, Table) and isinstance(description, TableDescription):
+    if isinstance(values, Table):
         if any(isinstance(state_of(key), dict) for key in values.rows):
             raise Invalid("inputs can be added only to states that are a plain list")
         keys = (state_key([*state, *[0] * count]) for state in map(parts_of, values.rows))
-        return table_policy(
-            replace(description, states=DiscreteStates()),
-            dict(zip(keys, values.rows.values(), strict=True)),
-        )
-    assert isinstance(values, Network) and isinstance(description, NetworkDescription)
+        rows = dict(zip(keys, values.rows.values(), strict=True))
+        return with_rows(policy, rows, states=DiscreteStates())
     layers, arrays = list(values.layers), dict(values.arrays)
     space = VectorStates((values.states.size + count,))
     if at := int(isinstance(layers[0], Scale)):

@@ -3,9 +3,11 @@
 from bisect import bisect_left
 from itertools import compress
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from .hyperparameters import Learning
 from .spaces import Mask
@@ -49,6 +51,12 @@ def greedy(q_values: list[float], mask: Mask | None = None) -> int:
     while not mask[action]:
         action = q_values.index(top, action + 1)
     return action
+
+
+def best_legal(q_values: NDArray[Any], illegal: NDArray[Any]) -> NDArray[Any]:
+    """The greedy action of each row."""
+    best: NDArray[Any] = np.where(illegal, -np.inf, q_values).argmax(axis=1)
+    return best
 
 
 def choose(q_values: list[float], mask: Mask | None, epsilon: float, random: Random) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from .errors import Invalid, shown, unknown_name
@@ -12,6 +13,9 @@ from .errors import Invalid, shown, unknown_name
 Share = Annotated[float, Meta(ge=0, le=1)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+# A trained table is close to right, so live transitions should only nudge it.
+LIVE_ALPHA = 0.003
 
 
 class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +44,19 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         if self.reward_range and self.reward_range[0] > self.reward_range[1]:
             raise Invalid("expected the lowest reward, then the highest", "reward_range")
 
+    @property
+    def replay_size(self) -> int:
+        """How much of the end of its log a learner needs, to resume."""
+        return 0
+
+    def shaped(self, rewards: Any) -> Any:
+        """Rewards as they are learned."""
+        return rewards
+
+    def once_trained(self) -> dict[str, Any]:
+        """The changes for learning on live, when it is already close to right."""
+        return {"epsilon": 0.0, "epsilon_decay": "constant"}
+
 
 class TableLearning(Learning, frozen=True, kw_only=True):
     algo: Annotated[Literal["q-learning", "sarsa"], Meta(description="The update rule.")] = (
@@ -49,6 +66,9 @@ class TableLearning(Learning, frozen=True, kw_only=True):
     initial_value: Annotated[
         float, Meta(ge=-1e30, le=1e30, description="The value of an action never tried.")
     ] = 0.0
+
+    def once_trained(self) -> dict[str, Any]:
+        return super().once_trained() | {"alpha": min(LIVE_ALPHA, self.alpha)}
 
 
 class NetworkLearning(Learning, frozen=True, kw_only=True):
@@ -98,6 +118,24 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
     scaling_steps: Annotated[
         int, Meta(ge=0, le=10**9, description="Transitions from which input scaling is measured.")
     ] = 10_000
+
+    @property
+    def replay_size(self) -> int:
+        return self.replay
+
+    def shaped(self, rewards: Any) -> Any:
+        scaled = rewards * np.float32(self.reward_scale)
+        return scaled.clip(-self.reward_clip, self.reward_clip) if self.reward_clip else scaled
+
+    def once_trained(self) -> dict[str, Any]:
+        blank = NetworkLearning()
+        return super().once_trained() | {
+            "warm_up": 0,
+            "scaling_steps": 0,
+            "conservatism": 0.0,
+            "average_rate": blank.average_rate,
+            "replay": min(self.replay, blank.replay),
+        }
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:

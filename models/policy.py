@@ -1,7 +1,7 @@
 """A policy: its Q-values, and all that is needed to serve them and go on learning."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import msgspec
 import numpy as np
@@ -40,11 +40,26 @@ class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
     # The value that stands in for those that another program's table lacked, until each is learned.
     filler: float | None = None
 
+    # Whether it learns a candidate that is kept apart from what is served.
+    guarded: ClassVar[bool] = False
+
+    def table(self, rows: Rows) -> Table:
+        initial = [self.learning.initial_value] * self.actions.count
+        return Table(rows, self.states, initial, self.filler)
+
+    def adopt(self, values: Any) -> Table:
+        return self.table(values.rows)
+
 
 class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
     states: VectorStates
     layers: tuple[Layer, ...]
     learning: NetworkLearning = NetworkLearning()
+
+    guarded: ClassVar[bool] = True
+
+    def adopt(self, values: Any) -> Network:
+        return cast(Network, values)
 
 
 Description = TableDescription | NetworkDescription
@@ -58,6 +73,16 @@ class Policy:
     values: Table | Network
     # For a network: checked states, end to end, that are typical of its play.
     probes: bytes = b""
+
+    @property
+    def rows(self) -> Rows:
+        """For a table."""
+        return cast(Table, self.values).rows
+
+    @property
+    def state_count(self) -> int | None:
+        """How many states a table has learned."""
+        return len(self.values.rows) if isinstance(self.values, Table) else None
 
 
 def is_frozen(description: Description) -> bool:
@@ -75,18 +100,17 @@ def kind_of(description: Description) -> str:
 
 
 def table_policy(description: TableDescription, rows: Rows) -> Policy:
-    return Policy(description, _table(description, rows))
+    return Policy(description, description.table(rows))
 
 
-def copied_table(description: TableDescription, start: Policy | None) -> Table:
-    """A table that can be changed without changing the one that it starts from."""
-    rows = start.values.rows if start and isinstance(start.values, Table) else {}
-    return _table(description, {key: row.copy() for key, row in rows.items()})
+def with_rows(table: Policy, rows: Rows, **changes: Any) -> Policy:
+    """Another table, with those changes to its description."""
+    description = msgspec.structs.replace(cast(TableDescription, table.description), **changes)
+    return table_policy(description, rows)
 
 
-def _table(description: TableDescription, rows: Rows) -> Table:
-    initial = [description.learning.initial_value] * description.actions.count
-    return Table(rows, description.states, initial, description.filler)
+def copied_rows(policy: Policy | None) -> Rows:
+    return {key: row.copy() for key, row in policy.rows.items()} if policy else {}
 
 
 def blank_network_policy(
@@ -107,9 +131,7 @@ def with_description(policy: Policy, description: Description) -> Policy:
     """The same values, shared, under other settings."""
     if description == policy.description:
         return policy
-    if isinstance(policy.values, Table) and isinstance(description, TableDescription):
-        return table_policy(description, policy.values.rows)
-    return Policy(description, policy.values, policy.probes)
+    return Policy(description, description.adopt(policy.values), policy.probes)
 
 
 def with_learning(policy: Policy, learning: Learning) -> Policy:

@@ -8,20 +8,18 @@ from msgspec.structs import asdict, replace
 
 from .exploration import epsilon_at
 from .guard.rule import value_bound
-from .hyperparameters import Learning, NetworkLearning, TableLearning, changed
-from .policy import Policy, TableDescription, with_learning
+from .hyperparameters import Learning, TableLearning, changed
+from .policy import Policy, with_learning
 
 Settings = TypeVar("Settings", bound=Learning)
 
-# A trained table is close to right, so live transitions should only nudge it.
-LIVE_ALPHA = 0.003
 # How many times the largest reward of training a live one may be.
 JACKPOT = 1000
 
 
-def table_bound(description: TableDescription) -> float:
+def table_bound(learning: TableLearning, training: dict[str, Any] | None) -> float:
     """How large a trained table's values may grow. A wider `reward_range` raises it in step."""
-    learning, training = description.learning, description.training or {}
+    training = training or {}
     usual = training.get("largest_reward", training.get("largest_value"))
     if learning.reward_range is None or not isinstance(usual, float | int):
         return math.inf
@@ -32,19 +30,7 @@ def table_bound(description: TableDescription) -> float:
 def live_settings(learning: Settings, largest_reward: float) -> Settings:
     bound = JACKPOT * largest_reward
     accepted = learning.reward_range or ((-bound, bound) if bound > 0 else None)
-    live = replace(learning, epsilon=0.0, epsilon_decay="constant", reward_range=accepted)
-    if isinstance(learning, TableLearning):
-        return replace(live, alpha=min(LIVE_ALPHA, learning.alpha))
-    assert isinstance(learning, NetworkLearning)
-    blank = NetworkLearning()
-    return replace(
-        live,
-        warm_up=0,
-        scaling_steps=0,
-        conservatism=0.0,
-        average_rate=blank.average_rate,
-        replay=min(learning.replay, blank.replay),
-    )
+    return replace(learning, **learning.once_trained(), reward_range=accepted)
 
 
 Overrides = dict[str, Any]

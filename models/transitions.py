@@ -14,7 +14,7 @@ SHORT_FORM = ("state", "action", "reward", "next_state", "terminated")
 
 
 class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """A checked transition. The log stores the fields by position: add new ones at the end."""
+    """A checked transition. The log, and a message's digest, have its fields by position."""
 
     state: State
     action: int
@@ -32,13 +32,23 @@ class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     probability: float | None = None
     version: int | None = None
 
+    @property
+    def sender(self) -> str:
+        return ""
+
+
+class SentTransition(Transition, array_like=True, gc=False):
+    """One that was read from a log, which keeps the sender once for each message."""
+
+    sender: str = ""
+
 
 def transition_from(fields: dict[str, Any]) -> Transition:
     """From fields that have each been checked."""
     # Games compute `done` as "terminated or truncated".
     if fields.pop("done", False) and not fields.get("truncated"):
         fields["terminated"] = True
-    step = Transition(**fields)
+    step = SentTransition(**fields) if "sender" in fields else Transition(**fields)
     if step.terminated:
         return step
     if step.next_state is None:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
 from ..models.guard.rule import is_plausible
@@ -31,17 +33,13 @@ class Signs:
 
 
 def _largest_reward(plan: Plan, signs: Signs) -> float:
-    largest = signs.largest_reward
-    if isinstance(plan, TablePlan):
-        return largest
-    return min(largest * plan.learning.reward_scale, plan.learning.reward_clip or math.inf)
+    return float(plan.learning.shaped(np.float64(signs.largest_reward)))
 
 
 def has_diverged(plan: Plan, signs: Signs, largest_value: float) -> bool:
     """Whether the values are far beyond anything that the rewards could add up to."""
-    if isinstance(plan, TablePlan):
-        return not math.isfinite(largest_value)
-    return not is_plausible(largest_value, _largest_reward(plan, signs), plan.learning.gamma, 0)
+    start = abs(getattr(plan.learning, "initial_value", 0))
+    return not is_plausible(largest_value, _largest_reward(plan, signs), plan.learning.gamma, start)
 
 
 def diagnose(plan: Plan, signs: Signs, steps: int, learned: bool) -> str | None:

@@ -11,7 +11,6 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ..models.exploration import any_legal, greedy
-from ..models.networks.network import Network
 from ..models.networks.trust_region import probe_count
 from ..models.policy import Evaluation, Policy
 from ..models.spaces import State
@@ -65,8 +64,6 @@ class Evaluator:
 
     def returns_and_probes(self, policy: Policy, seeds: Sequence[int]) -> tuple[list[float], bytes]:
         """The returns and, for a network, a sample of the states that it passed through."""
-        if not isinstance(policy.values, Network):
-            return self.returns(policy, seeds), b""
         size, random = probe_count(policy.values), Random(0)
         sample: list[tuple[float, State]] = []
 
@@ -75,7 +72,7 @@ class Evaluator:
             if len(sample) > 2 * size:
                 sample[:] = sorted(sample)[:size]
 
-        returns = self.returns(policy, seeds, see)
+        returns = self.returns(policy, seeds, see if size else None)
         return returns, b"".join(state for _, state in sorted(sample)[:size])
 
     def random_returns(self, policy: Policy, seeds: Sequence[int]) -> list[float]:

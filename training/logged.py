@@ -10,7 +10,6 @@ from ..models.action_order import places_in
 from ..models.errors import Invalid, shown, unknown_name
 from ..models.files.logs.reader import Log, following_rows
 from ..models.files.logs.sheets import list_in
-from ..models.guard.returns import scoped
 from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
 from ..models.spaces import Actions, Mask, VectorStates
 from ..models.transitions import SHORT_FORM, Transition, field_reader, flag, number, transition_from
@@ -156,9 +155,7 @@ def transitions_in(log: Log, description: Description, order: Actions | None) ->
     transitions = []
     for place, line in zip(log.places, _lines(log, description), strict=True):
         try:
-            fields = read(line)
-            fields["episode"] = scoped(fields.pop("sender", ""), fields.get("episode"))
-            transitions.append(transition_from(fields))
+            transitions.append(transition_from(read(line)))
         except Invalid as error:
             raise Invalid(str(error), f"line {place}") from None
     return transitions

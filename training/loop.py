@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
-from ..models.networks.network import Network
 from ..models.networks.trust_region import probe_count
 from ..models.policy import Evaluation, Policy, with_description
 from ..models.served_settings import live_settings
@@ -30,8 +29,8 @@ from .evaluation import (
     summarise,
     surely_better,
 )
-from .learners import Agent, NetworkAgent, TableAgent
-from .plan import Plan, TablePlan, settings_of
+from .learners import learner_for_run
+from .plan import Plan, settings_of
 from .records import Measurement, Paused
 
 _WATCHED_STATES, _WATCHED_NUMBERS = 256, 2**23
@@ -60,22 +59,18 @@ class Training:
             raise Invalid(f"that run was on {was}, not {plan.environment.id}", "--resume")
         self.steps, self.episodes, self.seconds = paused.counts if paused else (0, 0, 0.0)
         random, start = Random(f"{run.seed} {self.steps}"), paused.latest if paused else None
-        self.agent: Agent = (
-            TableAgent(plan, start, random)
-            if isinstance(plan, TablePlan)
-            else NetworkAgent(plan, start, random)
-        )
-        read = self.agent.description.states.read
-        games = [Game(plan.environment.make(), read) for _ in range(run.players)]
-        sarsa = isinstance(plan, TablePlan) and plan.learning.algo == "sarsa"
-        self._players = Collector(games, run.hold, sarsa, random)
+        self._learner = learner_for_run(plan, start, random)
+        states = self._learner.candidate().description.states
+        games = [Game(plan.environment.make(), states.read) for _ in range(run.players)]
+        sarsa = getattr(plan.learning, "algo", None) == "sarsa"
+        self._collector = Collector(games, run.hold, sarsa, random)
         self._evaluator = Evaluator(plan.environment, run.evaluation_seconds, watch)
         self._selection = Selection(self._evaluator.returns, run.target, random.getrandbits(63))
         self._latest: Policy | None = None
         self._signs = Signs()
         # max-Q is followed on a fixed sample of states.
         self._watched: list[State] = []
-        size = getattr(self.agent.description.states, "size", 1)
+        size = getattr(states, "size", 1)
         self._most_watched = min(_WATCHED_STATES, 1 + _WATCHED_NUMBERS // size)
         # The time before which no evaluation begins.
         self._rest_until = 0.0
@@ -84,7 +79,7 @@ class Training:
             self._signs.saw(
                 [float(x) for x in paused.learner.pop("rewards", ()) if math.isfinite(x)]
             )
-            self.agent.restore(paused.learner)
+            self._learner.restore(paused.learner)
 
     def run(
         self,
@@ -100,20 +95,20 @@ class Training:
         began, evaluated_at = time.perf_counter() - self.seconds, self.steps
         period = min(256 if run.steps < 100_000 else 1024, run.evaluate_every)
         while not (self.spent() or stop() or self._selection.confirmed):
-            self.agent.pace(self.steps / run.steps)
+            self._learner.configure(self.plan.learning_at(self.steps / run.steps))
             loss = self._play_and_learn(min(self.steps + period, run.steps), stop)
             with np.errstate(all="ignore"):
-                values = np.array(self.agent.q_values(self._watched))
+                values = np.array(self._learner.candidate().values.q_values(self._watched))
             largest = float(abs(values).max()) if math.isfinite(loss) else math.inf
             self._signs.diverged = has_diverged(self.plan, self._signs, largest)
             score, self._latest = None, None
             due = self.steps - evaluated_at >= run.evaluate_every
             if due and not (self._signs.diverged or stop() or time.monotonic() < self._rest_until):
-                self._latest, evaluated_at = self.agent.policy(), self.steps
+                self._latest, evaluated_at = self._learner.keepable(), self.steps
                 if kept := self.spent():
                     keep(self._described(self._latest))
                 score = self._look_at(self._latest)
-            returns, self._players.returns = self._players.returns, []
+            returns, self._collector.returns = self._collector.returns, []
             self.episodes += len(returns)
             self.seconds = time.perf_counter() - began
             epsilon, top = epsilon_at(self.plan.learning, self.steps), values.max(axis=1).mean()
@@ -132,26 +127,28 @@ class Training:
         return score
 
     def _last(self) -> Policy | None:
-        return None if self._signs.diverged else self._latest or self.agent.policy()
+        return None if self._signs.diverged else self._latest or self._learner.keepable()
 
     def _play_and_learn(self, until: int, stop: Callable[[], bool]) -> float:
         """Returns the mean loss."""
         run, losses = self.plan.run, list[float]()
         while self.steps < until and not self.spent() and not (losses and stop()):
             epsilon, transitions = epsilon_at(self.plan.learning, self.steps), []
+            q_values = self._learner.candidate().values.q_values
             for _ in range(math.ceil(min(run.learn_every, run.steps - self.steps) / run.players)):
-                transitions += self._players.play(self.agent.q_values, epsilon)
+                transitions += self._collector.play(q_values, epsilon)
                 self.steps += run.players
                 if stop():
                     break
             self._signs.saw([step.reward for step in transitions])
-            losses.append(self.agent.learn(transitions))
+            self._learner.learn(transitions)
+            losses.append(self._learner.loss)
             if len(self._watched) < self._most_watched:
-                self._watched.append(self._players.games[len(losses) % run.players].state)
+                self._watched.append(self._collector.games[len(losses) % run.players].state)
         return fmean(losses)
 
     def spent(self) -> bool:
-        run, episodes = self.plan.run, self.episodes + len(self._players.returns)
+        run, episodes = self.plan.run, self.episodes + len(self._collector.returns)
         return self.steps >= run.steps or 0 < run.episodes <= episodes
 
     def _counts(self) -> tuple[int, int, float]:
@@ -176,7 +173,7 @@ class Training:
         self, policy: Policy, returns: Sequence[float] = (), probes: bytes = b""
     ) -> Policy:
         """The policy as its file has it."""
-        if isinstance(policy.values, Network) and not probes:
+        if not probes:
             probes = b"".join(self._watched[: probe_count(policy.values)])
         settings = settings_of(self.plan) | {"target": _finite(self.plan.run.target)}
         description = replace(
@@ -210,9 +207,9 @@ class Training:
         """What `--resume` needs, unless the run is past saving."""
         if self._signs.diverged:
             return None
-        latest, signs = self.agent.policy(), self._signs
+        latest, signs = self._learner.keepable(), self._signs
         described = replace(latest.description, environment=self.plan.environment.id)
-        learner = self.agent.snapshot() | {
+        learner = self._learner.snapshot(with_replay=True) | {
             "rewards": np.array([signs.lowest_reward, signs.highest_reward], float)
         }
         latest = with_description(latest, described)

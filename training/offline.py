@@ -10,11 +10,15 @@ from msgspec.structs import asdict, replace
 from ..models.errors import Invalid
 from ..models.hyperparameters import NetworkLearning
 from ..models.networks.architecture import Architecture, image_shape
-from ..models.networks.network import Network
 from ..models.networks.trust_region import probe_count
-from ..models.policy import Description, Policy, TableDescription, blank_network_policy
+from ..models.policy import (
+    Description,
+    Policy,
+    TableDescription,
+    blank_network_policy,
+    with_learning,
+)
 from ..models.served_settings import live_settings
-from ..models.spaces import VectorStates
 from ..models.transitions import Transition
 from .offline_tables import fit_table
 from .plan import applied
@@ -99,12 +103,10 @@ def _network(
     run: OfflineRun,
     progress: Progress,
 ) -> Policy:
-    from ..models.networks.learner import ROUND, DqnLearner
+    from ..models.networks.dqn import ROUND, DqnLearner
 
-    assert isinstance(start.values, Network) and isinstance(start.description.states, VectorStates)
-    random, states = np.random.default_rng(run.seed), start.description.states
-    whole = replace(learning, replay=len(transitions))
-    learner = DqnLearner(start.values, start.description.actions.count, whole, random)
+    random, whole = np.random.default_rng(run.seed), replace(learning, replay=len(transitions))
+    learner = DqnLearner(with_learning(start, whole), random)
     learner.replay.add(transitions)
     if learning.scaling_steps:
         learner.measure_inputs()
@@ -113,5 +115,5 @@ def _network(
         if not progress(learner.updates / run.steps):
             break
     probes = learner.replay.state[learner.replay.sample(probe_count(start.values), random)]
-    description = replace(start.description, learning=learning, states=states)
+    description = replace(start.description, learning=learning)
     return Policy(description, learner.network(), probes.tobytes())

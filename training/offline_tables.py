@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ..models.exploration import greedy
 from ..models.hyperparameters import TableLearning
-from ..models.policy import Policy, TableDescription, copied_table, table_policy
-from ..models.tables.table import Table, TableLearner
+from ..models.policy import Policy, TableDescription, copied_rows, table_policy
+from ..models.tables.q_learning import QLearner
+from ..models.tables.table import Table
 from ..models.transitions import Transition
 from .learners import sink_untried
 from .settings import OfflineRun
@@ -29,8 +30,9 @@ def fit_table(
 ) -> Policy:
     """Only actions that the log tried are bootstrapped from, or preferred in the end."""
     learning: TableLearning = description.learning
-    table = copied_table(description, start)
-    old = start.values.rows if start and isinstance(start.values, Table) else {}
+    # No bound on its values: the log is all that is known of the rewards.
+    learner = QLearner(table_policy(replace(description, training=None), copied_rows(start)))
+    table, old = learner.table, start.rows if start else {}
     anchors = _anchors(transitions, table, learning.gamma)
     tried: dict[str, list[bool]] = {}
     for key, step in zip(
@@ -49,7 +51,7 @@ def fit_table(
     # A state that the log only ever arrives in is taken to go on as badly as any.
     initial, worst = table.initial, min(0, *(step.reward for step in transitions))
     table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
-    learner, random = TableLearner(table, learning), Random(run.seed)
+    random = Random(run.seed)
     passes = run.steps // len(steps)
     for done in range(passes):
         fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)

@@ -26,6 +26,16 @@ class TablePlan:
     # Whether the states have real numbers, which a table puts in bins.
     binned: bool
 
+    @property
+    def parts(self) -> list[msgspec.Struct]:
+        return [self.run, self.learning]
+
+    def learning_at(self, progress: float) -> TableLearning:
+        """The settings once that share of the run is done."""
+        first, last = self.learning.alpha, self.run.alpha_final
+        alpha = first ** (1 - progress) * min(first, last) ** progress
+        return msgspec.structs.replace(self.learning, alpha=alpha)
+
 
 @dataclass(frozen=True)
 class NetworkPlan:
@@ -33,6 +43,13 @@ class NetworkPlan:
     run: NetworkRun
     learning: NetworkLearning
     design: Architecture
+
+    @property
+    def parts(self) -> list[msgspec.Struct]:
+        return [self.run, self.learning, self.design]
+
+    def learning_at(self, progress: float) -> NetworkLearning:
+        return self.learning
 
 
 Plan = TablePlan | NetworkPlan
@@ -128,13 +145,9 @@ def applied(parts: list[Any], layers: Sequence[Mapping[str, Any]]) -> list[Any]:
     return parts
 
 
-def _parts(plan: Plan) -> list[msgspec.Struct]:
-    return [plan.run, plan.learning, *([plan.design] if isinstance(plan, NetworkPlan) else [])]
-
-
 def settings_of(plan: Plan) -> dict[str, Any]:
     """Every setting, in the form that `plan_for` takes."""
-    return values_of(_parts(plan)) | {"env": plan.environment.options}
+    return values_of(plan.parts) | {"env": plan.environment.options}
 
 
 def values_of(parts: Sequence[msgspec.Struct]) -> dict[str, Any]:
@@ -145,7 +158,7 @@ def as_toml(plan: Plan) -> str:
     """Every setting with its meaning, as a file for `--config`."""
     lines = ["", "[env]".ljust(32) + " # The environment's keyword arguments."]
     lines += [f"{name} = {_toml(value)}" for name, value in plan.environment.options.items()]
-    return explained(_parts(plan)) + "\n".join(lines) + "\n"
+    return explained(plan.parts) + "\n".join(lines) + "\n"
 
 
 def explained(parts: Sequence[msgspec.Struct]) -> str:

@@ -17,7 +17,7 @@ from qloop.training.environments import Environment
 from qloop.training.evaluation import Evaluator, Selection
 from qloop.training.settings import Run
 
-MODULES = {"qloop": "qloop.models.networks.learner", "SB3": "stable_baselines3", "SBX": "sbx"}
+MODULES = {"qloop": "qloop.models.networks.dqn", "SB3": "stable_baselines3", "SBX": "sbx"}
 JUDGED_ON = range(10**6, 10**6 + 200)
 
 # The values of RL Baselines3 Zoo's hyperparams/dqn.yml.

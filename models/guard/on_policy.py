@@ -4,7 +4,7 @@ They are handed on in the order that they began. In the order that they end, sho
 come first, and a few early failures among a thousand players would look like a collapse.
 
 In a short game, random play now and then chooses just as the policy would. So an episode is also
-judged by the habit of its sender: how far that sender's other episodes stray.
+judged by how far that sender's other episodes stray.
 """
 
 from collections import deque
@@ -14,12 +14,12 @@ import msgspec
 
 from ..spaces import Mask
 from ..transitions import Transition
-from .returns import MOST_OPEN, sender_of
+from .returns import MOST_OPEN
 
 # Chance cannot match a policy for this many steps.
 _LONG_GAME = 15
-# The share of a habit that is left after each further episode.
-_HABIT_KEPT = 0.98
+# The share of a sender's counts that is left after each further episode.
+_DECAY = 0.98
 
 
 class DeviationRate(msgspec.Struct, gc=False):
@@ -30,9 +30,9 @@ class DeviationRate(msgspec.Struct, gc=False):
     deviations: float = 0.0
 
     def add(self, steps: int, deviations: int) -> None:
-        self.episodes = _HABIT_KEPT * self.episodes + 1
-        self.steps = _HABIT_KEPT * self.steps + steps
-        self.deviations = _HABIT_KEPT * self.deviations + deviations
+        self.episodes = _DECAY * self.episodes + 1
+        self.steps = _DECAY * self.steps + steps
+        self.deviations = _DECAY * self.deviations + deviations
 
     def strays(self) -> float:
         """The share of its actions that deviate; 0 where a single episode says enough."""
@@ -55,7 +55,7 @@ class Episode(msgspec.Struct, gc=False):
     next_state: int = 0
     next_mask: Mask | None = None
     checked: int = 0
-    habit: DeviationRate = msgspec.field(default_factory=DeviationRate)
+    sender_rate: DeviationRate = msgspec.field(default_factory=DeviationRate)
 
 
 # Whether the action of the transition at an index is greedy, under a mask, for the episode's side.
@@ -65,29 +65,29 @@ IsGreedy = Callable[[int, Mask | None, bool], bool]
 class OnPolicyFilter:
     def __init__(self, under_way: Sequence[Transition] = ()) -> None:
         """`under_way`: the latest transitions, whose episodes it has not seen begin."""
-        self._open: dict[str | None, Episode] = {}
+        self._open: dict[tuple[str, str | None], Episode] = {}
         self._in_order: deque[Episode] = deque()
         self._heard = 0
-        self._habits: dict[tuple[str, bool], DeviationRate] = {}
+        self._rates: dict[tuple[str, bool], DeviationRate] = {}
         self.add(under_way, [0.0] * len(under_way), lambda _: False, lambda *_: False)
-        self._habits.clear()
+        self._rates.clear()
 
     def add(
         self,
         transitions: Sequence[Transition],
         times: Sequence[float],
-        is_challenger: Callable[[str | None], bool],
+        is_challenger: Callable[[Transition], bool],
         is_greedy: IsGreedy,
     ) -> list[Episode]:
         """The whole episodes that can now be counted."""
         for index, step in enumerate(transitions):
-            episode = self._open.get(step.episode)
+            episode = self._open.get(key := (step.sender, step.episode))
             if episode is None:
-                episode = Episode(step.episode, times[index], is_challenger(step.episode))
+                episode = Episode(step.episode, times[index], is_challenger(step))
                 # A client names the version only for an action that the service chose.
-                source = (sender_of(step.episode), step.version is None)
-                episode.habit = self._habits.setdefault(source, episode.habit)
-                self._open[step.episode] = episode
+                source = (step.sender, step.version is None)
+                episode.sender_rate = self._rates.setdefault(source, episode.sender_rate)
+                self._open[key] = episode
                 self._in_order.append(episode)
             elif hash(step.state) != episode.next_state:
                 episode.whole = False  # steps are missing, or several players share the name
@@ -100,10 +100,10 @@ class OnPolicyFilter:
             episode.next_state, episode.next_mask = hash(step.next_state), step.next_mask
             episode.heard_at, episode.ended = self._heard, step.terminated or step.truncated
             if episode.ended:
-                episode.habit.add(episode.checked, episode.deviations)
-                del self._open[step.episode]
-        if len(self._habits) > MOST_OPEN:
-            self._habits.clear()
+                episode.sender_rate.add(episode.checked, episode.deviations)
+                del self._open[key]
+        if len(self._rates) > MOST_OPEN:
+            self._rates.clear()
         return self._countable()
 
     def _countable(self) -> list[Episode]:

@@ -23,7 +23,7 @@ _FIRST_GAP, _LONGEST_GAP = 2_000, 200_000
 # update is served, the policy itself moves between choosing an action and hearing of it.
 _STRAY_STEADY, _STRAY_MOVING = 0.01, 0.15
 
-Turn = Literal["fallen", "settled", "no better", "trial"]
+Decision = Literal["fallen", "settled", "no better", "trial"]
 
 
 class GuardState(msgspec.Struct):
@@ -45,7 +45,7 @@ class GuardState(msgspec.Struct):
     trial_gap: int = _FIRST_GAP
     next_trial: int = 0
 
-    def observe(self, episodes: Sequence[Episode], seen: int, exploring: float) -> Turn | None:
+    def observe(self, episodes: Sequence[Episode], seen: int, exploring: float) -> Decision | None:
         """Takes episodes that the served values played, after `seen` transitions in all.
 
         `exploring` is the share of actions that the policy's own ε makes other than greedy.
@@ -54,8 +54,8 @@ class GuardState(msgspec.Struct):
             if episode.began > self.began and is_own(episode, exploring):
                 self.recent.append((episode.score, episode.steps, episode.deviations))
                 del self.recent[: -_WINDOWS[-1]]
-                if turn := self._rising(seen) if self.everything else self._steady(exploring):
-                    return turn
+                if decision := self._rising(seen) if self.everything else self._steady(exploring):
+                    return decision
         due = (
             not (self.everything or self.on_probation)
             and len(self.recent) >= _WINDOWS[0]
@@ -79,7 +79,7 @@ class GuardState(msgspec.Struct):
     def window(self, size: int) -> Returns:
         return Returns().plus(score for score, _, _ in self.recent[-size:])
 
-    def _steady(self, exploring: float) -> Turn | None:
+    def _steady(self, exploring: float) -> Decision | None:
         telling = self._telling_sizes()
         if self.on_probation and len(self.recent) >= telling[0]:
             self.on_probation, baseline = False, self.baseline
@@ -113,7 +113,7 @@ class GuardState(msgspec.Struct):
             coarse = min(counts) <= self.baseline.mean <= max(counts)
         return _WINDOWS[-1:] if coarse else _WINDOWS
 
-    def _rising(self, seen: int) -> Turn | None:
+    def _rising(self, seen: int) -> Decision | None:
         if self.start.count < _WINDOWS[0]:
             self.start = self.start.plus([self.recent[-1][0]])
             return None
@@ -145,15 +145,15 @@ def first_guard_state(
     version: int, origin: str, baseline: Returns, why: str, seen: int
 ) -> GuardState:
     """Anything but a blank network is taken to be good, until its returns say otherwise."""
-    standing = GuardState(everything=True, why="it started blank, so there is nothing to lose")
+    state = GuardState(everything=True, why="it started blank, so there is nothing to lose")
     if origin != "blank":
-        standing.protect(version, baseline, why, 0.0, seen)
-    return standing
+        state.protect(version, baseline, why, 0.0, seen)
+    return state
 
 
 def is_own(episode: Episode, exploring: float) -> bool:
     """Whether the policy, and not chance or a person, played the episode."""
-    strays = max(episode.deviations / episode.steps, episode.habit.strays())
+    strays = max(episode.deviations / episode.steps, episode.sender_rate.strays())
     return strays <= 1.5 * exploring + _STRAY_MOVING
 
 

@@ -1,9 +1,12 @@
-"""What a network's Q-values are pulled towards."""
+"""The DQN loss, and the Bellman targets that it pulls a network's Q-values towards."""
 
 from collections.abc import Callable
 
 import numpy as np
+from torch import Tensor
+from torch.nn import functional
 
+from ..exploration import best_legal
 from ..hyperparameters import NetworkLearning
 from .layers import Array
 from .replay import Replay
@@ -11,18 +14,19 @@ from .replay import Replay
 QFunction = Callable[[Array], Array]
 
 
-def best_legal(q_values: Array, illegal: Array) -> Array:
-    """The greedy action of each row."""
-    best: Array = np.where(illegal, -np.inf, q_values).argmax(axis=1)
-    return best
-
-
-def shaped(rewards: Array, learning: NetworkLearning) -> Array:
-    """Rewards as the network learns them."""
-    scaled: Array = rewards * np.float32(learning.reward_scale)
-    return (
-        scaled.clip(-learning.reward_clip, learning.reward_clip) if learning.reward_clip else scaled
-    )
+def dqn_loss(
+    q_values: Tensor, actions: Tensor, targets: Tensor, learning: NetworkLearning
+) -> Tensor:
+    """How far Q(s, a) is from its Bellman target. `actions` and `targets` are columns."""
+    played = q_values.gather(1, actions)
+    if learning.loss == "huber":
+        loss = functional.huber_loss(played, targets, delta=learning.huber_delta)
+    else:
+        loss = functional.mse_loss(played, targets)
+    if learning.conservatism:
+        # Conservative Q-learning: the cross-entropy is logsumexp(Q) − Q(action played).
+        loss = loss + learning.conservatism * functional.cross_entropy(q_values, actions[:, 0])
+    return loss
 
 
 def n_step_targets(
@@ -35,7 +39,7 @@ def n_step_targets(
     """
     gamma, n_step = learning.gamma, learning.n_step
     last = rows.copy()
-    returns = shaped(replay.reward[rows], learning)
+    returns = learning.shaped(replay.reward[rows])
     discounts = np.full(len(rows), gamma, np.float32)
     best = np.empty(len(rows), np.int64)
     going = np.arange(len(rows))
@@ -47,7 +51,7 @@ def n_step_targets(
         if step == n_step or not follows.any():
             break
         going, after = going[follows], after[follows]
-        returns[going] += discounts[going] * shaped(replay.reward[after], learning)
+        returns[going] += discounts[going] * learning.shaped(replay.reward[after])
         discounts[going] *= gamma
         last[going] = after
     ahead = valuer(replay.next_state[last])[np.arange(len(rows)), best]

@@ -29,7 +29,7 @@ class Replay:
         self.next_illegal = np.zeros((capacity, actions), bool)
         self.successor = np.zeros(capacity, np.int64)
         # Episodes that may go on: where each stands, and which addition left it there.
-        self._open: dict[tuple[str | None, int], int] = {}
+        self._open: dict[tuple[str, str | None, int], int] = {}
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -55,11 +55,11 @@ class Replay:
         oldest = self.added + len(transitions) - self.capacity
         for number, step in enumerate(transitions, self.added):
             row = number % self.capacity
-            before = self._open.pop((step.episode, hash(step.state)), -1)
+            before = self._open.pop((step.sender, step.episode, hash(step.state)), -1)
             if before >= max(oldest, 0):
                 self.successor[before % self.capacity] = row
             if not (step.terminated or step.truncated):
-                self._open[step.episode, hash(step.next_state)] = number
+                self._open[step.sender, step.episode, hash(step.next_state)] = number
             if step.next_mask is not None and not step.terminated:
                 self.next_illegal[row] = np.logical_not(step.next_mask)
         if len(self._open) > 2 * self.capacity:

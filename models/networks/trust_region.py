@@ -1,9 +1,12 @@
 """Moving a proven network towards a candidate by so little that almost no action changes."""
 
+from typing import cast
+
 import numpy as np
 
+from ..exploration import best_legal
 from ..policy import Policy
-from .dqn_loss import best_legal
+from ..tables.table import Table
 from .layers import Array, Scale
 from .network import Network
 
@@ -14,8 +17,10 @@ _PROBES = 2048
 _PROBE_BYTES = 2**18
 
 
-def probe_count(network: Network) -> int:
-    """How many states to compare on: fewer where each is large or dear."""
+def probe_count(network: Network | Table) -> int:
+    """How many states to compare on: fewer where each is large or dear, and none for a table."""
+    if isinstance(network, Table):
+        return 0
     return max(
         16, min(_PROBES, _PROBE_BYTES // network.states.size, 10**9 // network.multiplications)
     )
@@ -23,8 +28,7 @@ def probe_count(network: Network) -> int:
 
 def typical_states(policy: Policy, random: np.random.Generator) -> Array:
     """States that the network must go on handling, whatever is sent to it from now on."""
-    network = policy.values
-    assert isinstance(network, Network)
+    network = cast(Network, policy.values)
     if policy.probes:
         return network.states.stack([policy.probes])
     drawn = random.standard_normal((probe_count(network), network.states.size), np.float32)
@@ -68,3 +72,8 @@ class TrustRegion:
             if self._share <= _SMALLEST:
                 return self.proven
             self._share /= 2
+
+
+def trust_region(proven: Policy, random: np.random.Generator) -> TrustRegion:
+    agreement = AGREEMENT if proven.probes else BLIND_AGREEMENT
+    return TrustRegion(cast(Network, proven.values), typical_states(proven, random), agreement)

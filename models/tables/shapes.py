@@ -8,17 +8,17 @@ import orjson
 from ..errors import Invalid, shown
 from ..policy import Policy
 from ..spaces import DiscreteStates
-from .table import Table
 
 _NUMBER, _TEXT = "a whole number", "text"
 
 
 def shape_check(policy: Policy) -> Callable[[str, str], None] | None:
     """Takes a state's key and its field's name. None for a table that began blank, or is mixed."""
-    states, table = policy.description.states, policy.values
-    if not (isinstance(states, DiscreteStates) and isinstance(table, Table)):
+    states = policy.description.states
+    if not isinstance(states, DiscreteStates):
         return None
-    shapes = set(map(_shape, table.rows if policy.description.training else ()))
+    rows = policy.rows
+    shapes = set(map(_shape, rows if policy.description.training else ()))
     if states.grid:
         shapes.add(_NUMBER)
     if _TEXT in shapes:  # a board written as text may happen to be all digits
@@ -27,10 +27,10 @@ def shape_check(policy: Policy) -> Callable[[str, str], None] | None:
         return None
     (wanted,) = shapes
     accepted = (wanted, _NUMBER) if wanted == _TEXT else (wanted,)
-    example = shown(states.written(next(iter(table.rows), "0")))
+    example = shown(states.written(next(iter(rows), "0")))
 
     def check(key: str, field: str) -> None:
-        if key not in table.rows and (shape := _shape(key)) not in accepted:
+        if key not in rows and (shape := _shape(key)) not in accepted:
             raise Invalid(
                 f"each state of this table is {wanted}, such as {example}; got {shape}", field
             )

@@ -1,14 +1,10 @@
-"""A Q-table, and the textbook rule that updates it."""
+"""A Q-table: one row of values for each state."""
 
 import gc
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
 
-from ..hyperparameters import TableLearning
 from ..spaces import State, StateSpace, row_key
-from ..transitions import Transition
 
 Rows = dict[str, list[float]]
 
@@ -52,48 +48,3 @@ class Table:
 
     def known(self, states: Sequence[State]) -> list[bool]:
         return [key in self.rows for key in self.keys(states)]
-
-
-class TableLearner:
-    """Updates a table in place, one transition at a time, in order."""
-
-    def __init__(self, table: Table, learning: TableLearning) -> None:
-        self.table = table
-        self.learning = learning
-        # An update that would take a value further from zero than this is left out, and counted.
-        self.bound, self.left_out = math.inf, 0
-        # The rows that were updated since the caller last emptied this.
-        self.changed: Rows = {}
-
-    def learn(self, transitions: Sequence[Transition]) -> float:
-        """Applies Q(s, a) += α (r + γ V(s′) − Q(s, a)). Returns the mean size of the errors."""
-        rows, initial, key = self.table.rows, self.table.initial, self.table.key
-        alpha, gamma = self.learning.alpha, self.learning.gamma
-        on_policy, changed = self.learning.algo == "sarsa", self.changed
-        filler = math.nan if self.table.filler is None else self.table.filler
-        errors, high, low = 0.0, self.bound, -self.bound
-        for step in transitions:
-            target = step.reward
-            if not step.terminated:
-                ahead = rows.get(step.next_state if key is None else key(step.next_state), initial)
-                if on_policy and step.next_action is not None:
-                    value = ahead[step.next_action]
-                elif step.next_mask is None:
-                    value = max(ahead)
-                else:
-                    value = max(compress(ahead, step.next_mask))
-                target += gamma * (initial[0] if value == filler else value)
-            state = step.state if key is None else key(step.state)
-            row = rows.get(state)
-            if row is None:
-                row = rows[state] = initial.copy()
-            old = row[step.action]
-            error = target - old
-            new = target if old == filler else old + alpha * error
-            if (new > high or new < low) and abs(new) > abs(old):
-                self.left_out += 1
-            else:
-                row[step.action] = new
-            changed[state] = row
-            errors += abs(error)
-        return errors / (len(transitions) or 1)

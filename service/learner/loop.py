@@ -21,11 +21,11 @@ _RETRY_SECONDS, _ATTEMPTS = 2.0, 3
 _LAST_ROUNDS_SECONDS = 1.0
 
 
-class Learner:
+class LearnerLoop:
     def __init__(self, store: Store, stop: threading.Event) -> None:
         self._store, self._stop = store, stop
         self._lease = Lease(store)
-        self._jobs: dict[int, PolicyLearner] = {}
+        self._learners: dict[int, PolicyLearner] = {}
         self._retry_at: dict[int, float] = {}
         self._awaited_at = 0.0
         # For each policy: how the attempts at its next log entry have failed.
@@ -54,15 +54,15 @@ class Learner:
             self._lease.renew()
             return True
         held = [row for row in positions if row.learner == self._lease.name]
-        self._jobs = {
-            row.id: self._jobs[row.id]
+        self._learners = {
+            row.id: self._learners[row.id]
             for row in held
-            if row.id in self._jobs and self._jobs[row.id].course.sequence == row.sequence
+            if row.id in self._learners and self._learners[row.id].state.sequence == row.sequence
         }
         ready = [row for row in held if self._retry_at.get(row.id, 0) < time.monotonic()]
         due = [row for row in ready if row.head > row.revision]
         # With time to spare, a policy is loaded before its first transition comes.
-        unloaded = [row for row in ready if row.id not in self._jobs]
+        unloaded = [row for row in ready if row.id not in self._learners]
         behind = [
             self._turn(row.id) < row.head for row in due or unloaded[: not self._stop.is_set()]
         ]
@@ -70,29 +70,29 @@ class Learner:
 
     def _turn(self, policy: int) -> int:
         """Returns the revision reached."""
-        job, failures = None, self._failures.pop(policy, [])
+        learner, failures = None, self._failures.pop(policy, [])
         try:
-            job = self._jobs.pop(policy, None) or PolicyLearner(
+            learner = self._learners.pop(policy, None) or PolicyLearner(
                 self._store, policy, self._lease.name
             )
             if len(failures) < _ATTEMPTS:
-                job.take_turn()
+                learner.take_turn()
             else:
-                job.pass_over(failures[-1])
+                learner.pass_over(failures[-1])
         except (Gone, published.Superseded):
             return 0
         except Exception as error:
             self._retry_at[policy] = time.monotonic() + _RETRY_SECONDS
             known = isinstance(error, Unavailable)
             logger.error("could not learn policy %d: %s", policy, error, exc_info=not known)
-            if job is not None and not known:
+            if learner is not None and not known:
                 self._failures[policy] = [*failures, repr(error)[:200]][-_ATTEMPTS:]
             return 0
-        if job.is_rebuilding:
+        if learner.is_rebuilding:
             self._failures[policy] = failures
-        if not job.outdated:
-            self._jobs[policy] = job
-        return job.course.revision
+        if not learner.outdated:
+            self._learners[policy] = learner
+        return learner.state.revision
 
     def _rest(self, before: list[int]) -> None:
         tokens, began = self._store.signals.tokens, time.monotonic()

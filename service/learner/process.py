@@ -15,7 +15,7 @@ from ..settings import Settings
 from ..store.database import Store
 from .chores import PRUNE_SECONDS, prune, repeating
 from .file_watcher import Watcher
-from .loop import Learner
+from .loop import LearnerLoop
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
         repeating("ending stalled writes", 0.5, store.end_stalled_writes),
         repeating("watching the files", 0.5, lambda: watcher.load_changed(store)),
     ):
-        Learner(store, stop).run()
+        LearnerLoop(store, stop).run()
 
 
 def _await_store(settings: Settings, stop: threading.Event) -> Store | None:

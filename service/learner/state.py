@@ -1,49 +1,58 @@
-"""Where one policy's learning stands, and the moves between its versions."""
+"""Where one policy's learning stands: its learner, what is served, and its place in the log."""
 
 import logging
 import time
-from typing import TYPE_CHECKING
 
+import msgspec
+import safetensors.numpy
 from sqlalchemy import Connection
 
-from ...models.exploration import epsilon_at, place_on_schedule
+from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard.returns import Returns
-from ...models.guard.rule import first_guard_state
-from ...models.policy import Policy, TableDescription, as_saved, baseline_of, with_learning
-from ...models.served_settings import SCHEDULE, differences, with_overrides
+from ...models.hyperparameters import Learning
+from ...models.learner import Learner, learner_for
+from ...models.policy import Policy, as_saved, with_learning
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
 from ..store.database import Store
 from ..store.history import senders_at, undone
-from ..store.progress import Start
 from ..store.signals import PUBLISHED
-from .tables import LiveTable
-
-if TYPE_CHECKING:
-    from .networks import LiveNetwork
 
 logger = logging.getLogger(__name__)
+
+# What a publication counts for, at least, towards the next snapshot.
+_ROW_OVERHEAD_BYTES = 500
 
 
 class LearnerState:
     """Holds only what the store can rebuild: after any error it is dropped and made anew."""
 
-    def __init__(self, store: Store, policy: int, learner: str) -> None:
-        self.store, self.policy, self.learner = store, policy, learner
+    def __init__(self, store: Store, policy: int, lease: str) -> None:
+        self.store, self.policy, self.lease = store, policy, lease
         with store.reading() as connection:
             record = catalogue.get(connection, policy)
             self._name = record.name
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
-            self.live = self.live_from(published.load(connection, record), replaces=False)
-            if not isinstance(self.live, LiveTable) and (
-                state := published.learner_state(connection, policy)
-            ):
-                self.live.resume(state, self.consumed(connection, self.live.replay_size))
+            self.served = published.load(connection, record)
+            self.learner = learner_for(self.served)
+            if saved := published.learner_state(connection, policy):
+                replay = self.consumed(connection, self.learner.replay_size)
+                self.learner.restore(safetensors.numpy.load(saved), replay)
+        # Whether what is served follows from what was last published, and by how many bytes.
+        self._follows, self._bytes_since_snapshot = True, 0
+
+    @property
+    def learning(self) -> Learning:
+        return self.served.description.learning
 
     def epsilon(self) -> float:
-        return epsilon_at(self.live.policy.description.learning, self.progress.explored)
+        return epsilon_at(self.learning, self.progress.explored)
+
+    def configure(self, learning: Learning) -> None:
+        self.served = with_learning(self.served, learning)
+        self.learner.configure(learning)
 
     def note(self, kind: str, detail: str) -> None:
         self.progress.note(self.revision, kind, detail)
@@ -54,16 +63,19 @@ class LearnerState:
         with self.store.reading() as connection:
             return versions.load(connection, self.policy, version)
 
+    def origin(self, version: int) -> str:
+        with self.store.reading() as connection:
+            return versions.about(connection, self.policy, version).origin
+
     def save(self, policy: Policy, origin: str, revision: int | None = None) -> int:
         """Keeps the values as a version, with the settings in force. Returns its number."""
-        current = with_learning(policy, self.live.policy.description.learning)
-        data = pack(as_saved(current, self.progress.explored))
+        data = pack(as_saved(with_learning(policy, self.learning), self.progress.explored))
         with self.store.writing() as connection:
-            published.check_held(connection, self.policy, self.learner)
+            published.check_held(connection, self.policy, self.lease)
             return versions.add(connection, self.policy, data, origin, revision or self.revision)
 
     def save_served(self, origin: str, revision: int | None = None) -> None:
-        self.become(self.save(self.live.policy, origin, revision))
+        self.become(self.save(self.served, origin, revision))
 
     def become(self, version: int) -> None:
         """The served values are now exactly this version's."""
@@ -78,60 +90,13 @@ class LearnerState:
             if earned.count:
                 self.progress.returns_by_version[self.version] = earned
 
-    def start_from(
-        self, version: int, why: str, earned: Returns | None = None, *, same_settings: bool = False
-    ) -> None:
-        """Leaves behind all that came before: replay, target network, optimiser and any trial."""
-        progress, learning = self.progress, self.live.policy.description.learning
-        with self.store.reading() as connection:
-            policy = versions.load(connection, self.policy, version)
-            origin = versions.about(connection, self.policy, version).origin
-        if same_settings:
-            policy = with_learning(policy, learning)
-        else:
-            policy = with_overrides(policy, progress.overrides | {"paused": learning.paused})
-            ceiling = self.epsilon() if progress.overrides.keys() & SCHEDULE else 1
-            explored = place_on_schedule(policy.description.learning, ceiling)
-            progress.exploring_from = progress.applied - explored
-        if progress.standing is not None:
-            baseline = earned or baseline_of(policy.description)
-            progress.standing = first_guard_state(version, origin, baseline, why, progress.applied)
-            progress.standing.began = time.time()
-        self.cut_trial_short()
-        progress.started_at, progress.recent_returns = self.revision, []
-        progress.activity.largest_reward = (0.0, "")
-        self.live = self.live_from(policy, replaces=True)
+    def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
+        """Leaves behind all that came before, unless a learner that has got this far is given."""
+        self.served, self.learner = policy, learner or learner_for(policy)
+        self.learner.configure(self.learning)
+        self.progress.restart(self.revision)
+        self._follows = False
         self.become(version)
-
-    def cut_trial_short(self) -> None:
-        trial, self.progress.trial = self.progress.trial, None
-        if trial and trial.patient:  # an upload's, whose verdict someone is waiting for
-            self.note("dropped", f"the trial of version {trial.version} was cut short")
-
-    def replace_with(
-        self, version: int, kind: str, why: str, earned: Returns | None = None
-    ) -> None:
-        """As `start_from`, for a version that does not follow from the log before it."""
-        old, overrides = self.live.policy.description.learning, self.progress.overrides
-        self.start_from(version, why, earned)
-        new = self.live.policy.description.learning
-        self.progress.replaced = Start(version, self.revision, new.paused, overrides)
-        brought = [
-            f"; {name} is now {value}"
-            for name, value in differences(old, new).items()
-            if name not in SCHEDULE
-        ]
-        self.note(kind, f"version {version} is served: {why}{''.join(brought)}")
-
-    def live_from(self, policy: Policy, replaces: bool) -> "LiveTable | LiveNetwork":
-        if isinstance(policy.description, TableDescription):
-            return LiveTable(policy, replaces)
-        from .networks import LiveNetwork
-
-        standing, always = self.progress.standing, policy.description.learning.publish == "always"
-        if standing is None or standing.proven is None or standing.everything or always:
-            return LiveNetwork(policy, None)
-        return LiveNetwork(policy, self.load(standing.proven))
 
     def consumed(self, connection: Connection, count: int) -> list[Transition]:
         """About the last `count` transitions that were learned from."""
@@ -146,10 +111,25 @@ class LearnerState:
 
     def publish(self) -> None:
         self.sequence += 1
-        description, values = self.live.policy.description, self.live.publish()
+        description, values = self.served.description, self._values()
         publication = published.Publication(
             self.sequence, self.revision, self.version, description, self.progress, values
         )
         with self.store.writing() as connection:
-            published.publish(connection, self.policy, self.learner, publication)
+            published.publish(connection, self.policy, self.lease, publication)
         self.store.signals.send(PUBLISHED)
+
+    def _values(self) -> published.Values:
+        """Only the changed rows, where there are such and workers can go by them."""
+        changed, rows = self.learner.changed_rows(), None
+        if changed is not None and self._follows:
+            rows = msgspec.msgpack.encode(changed)
+            self._bytes_since_snapshot += len(rows) + _ROW_OVERHEAD_BYTES
+            # A snapshot is due when the changes outweigh it, so writing costs twice them at most.
+            row_bytes = 16 + 9 * self.served.description.actions.count
+            if self._bytes_since_snapshot < 2**20 + (self.served.state_count or 0) * row_bytes:
+                return published.Values(rows)
+        self._follows, self._bytes_since_snapshot = True, 0
+        snapshot = self.learner.snapshot()
+        whole = pack(Policy(self.served.description, self.served.values))
+        return published.Values(rows, whole, safetensors.numpy.save(snapshot) if snapshot else None)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import Invalid
-from ...models.exploration import choose, greedy, probability
+from ...models.exploration import best_legal, choose, greedy, probability
 from ...models.guard.returns import scoped
-from ...models.networks.dqn_loss import best_legal
 from ...models.networks.layers import Array
 from ...models.networks.network import Network
 from ...models.tables.table import Table
@@ -44,7 +43,7 @@ def choice(
     record, values = served.record, served.policy.values
     names, version = record.description.actions.names, record.version
     if episode := query.get("episode"):
-        trial, name = record.progress.trial, str(scoped(call.sender, episode))
+        trial, name = record.progress.trial, scoped(call.sender, episode)
         challenges = worker.sides.is_challenger(record.id, name, trial, begins)
         if challenges and trial and served.challenger:
             values, version = served.challenger.values, trial.version

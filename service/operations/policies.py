@@ -129,7 +129,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         "skipped": progress.skipped,
         "serving": serving_status(
             description.learning,
-            progress.standing,
+            progress.guard,
             progress.trial,
             progress.episodes,
             progress.applied,

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
-from ...models.guard.rule import GuardState, first_guard_state
-from ...models.policy import Description, NetworkDescription, Policy, baseline_of
+from ...models.guard.rule import first_guard_state
+from ...models.policy import Description, Policy, baseline_of
 from ...models.served_settings import Overrides
 from . import log, schema
 from .progress import Progress
@@ -81,7 +81,7 @@ def versions_in_use(connection: Connection, policy: int) -> set[int]:
     record = get(connection, policy)
     due = log.commands(connection, policy, record.revision)
     holders = [record, record.progress.trial, *(command for _, command in due)]
-    proven = record.progress.standing and record.progress.standing.proven
+    proven = record.progress.guard and record.progress.guard.proven
     return {getattr(holder, "version", 0) for holder in holders} | {proven or 0}
 
 
@@ -91,7 +91,10 @@ def create(
     """Adds the policy as version 1, already published."""
     was = delete(retired).where(retired.c.name == name).returning(retired.c.head)
     head = connection.execute(was).scalar() or 0
-    progress = Progress(started_at=head + 1, standing=_first_standing(policy, origin))
+    progress = Progress(started_at=head + 1)
+    if policy.description.guarded:
+        baseline = baseline_of(policy.description)
+        progress.guard = first_guard_state(1, origin, baseline, f"it was {origin}", 0)
     if origin == "blank" and (accepted := policy.description.learning.reward_range):
         # Its other settings suit only a blank policy, but this one is about the game.
         progress.overrides = {"reward_range": accepted}
@@ -112,12 +115,6 @@ def create(
     log.add_version(connection, number, data, origin, trial=False, digest=digest)
     connection.execute(insert(snapshots).values(policy=number, sequence=1, data=data))
     return get(connection, number)
-
-
-def _first_standing(policy: Policy, origin: str) -> GuardState | None:
-    if not isinstance(policy.description, NetworkDescription):
-        return None
-    return first_guard_state(1, origin, baseline_of(policy.description), f"it was {origin}", 0)
 
 
 def remove(connection: Connection, record: Record) -> None:

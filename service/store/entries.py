@@ -1,13 +1,12 @@
 """What the log holds: messages of transitions, and commands."""
 
 import hashlib
-from collections.abc import Container, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Sequence
+from typing import Any, cast
 
 import msgspec
 
-from ...models.guard.returns import scoped
-from ...models.transitions import Transition
+from ...models.transitions import SentTransition, Transition
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
@@ -75,13 +74,13 @@ class Entry(msgspec.Struct, frozen=True):
         return self.content if isinstance(self.content, list) else []
 
     def transitions(self, without: Container[str] = ()) -> list[Transition]:
-        """For learning: each sender's episodes are named apart from the others'."""
+        """Each with its sender."""
         found: list[Transition] = []
         for sent in self.messages():
             if sent.sender not in without:
                 found += sent.transitions
-                for step in sent.transitions if sent.sender else ():
-                    step.episode = scoped(sent.sender, step.episode)
+                for step in cast(list[SentTransition], sent.transitions) if sent.sender else ():
+                    step.sender = sent.sender
         return found
 
 
@@ -89,4 +88,8 @@ def encode(content: Sequence[Message] | Command) -> bytes:
     return _encode(content)
 
 
-decode = msgspec.msgpack.Decoder(list[Message] | Command).decode
+class _Read(Message, array_like=True, gc=False):
+    transitions: list[SentTransition]  # type: ignore[assignment]
+
+
+decode: Callable[[bytes], Any] = msgspec.msgpack.Decoder(list[_Read] | Command).decode

@@ -79,7 +79,7 @@ class Progress(msgspec.Struct):
     td_error: float | None = None
     activity: Activity = msgspec.field(default_factory=Activity)
     # For a network only.
-    standing: GuardState | None = None
+    guard: GuardState | None = msgspec.field(default=None, name="standing")
     trial: Trial | None = None
     events: list[Event] = []
     event_counts: dict[str, int] = {}
@@ -88,6 +88,11 @@ class Progress(msgspec.Struct):
     def explored(self) -> int:
         """How far along its ε schedule the policy is, in transitions."""
         return self.applied - self.exploring_from
+
+    def restart(self, revision: int) -> None:
+        """What was played up to here says nothing of the values from here on."""
+        self.started_at, self.recent_returns = revision, []
+        self.activity.largest_reward = (0.0, "")
 
     def note(self, revision: int, kind: str, detail: str) -> None:
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from ...models.files.packed import unpack
 from ...models.policy import Description, Policy, with_description
-from ...models.tables.table import Rows, Table
+from ...models.tables.table import Rows
 from .catalogue import Record
 from .progress import Progress
 from .schema import changes, learner_states, policies, snapshots
@@ -108,12 +108,11 @@ def load(connection: Connection, record: Record) -> Policy:
 
 def follow(connection: Connection, record: Record, policy: Policy, sequence: int) -> Policy:
     """Brings `policy` from `sequence` up to `record`: in place if only some rows have changed."""
-    if isinstance(policy.values, Table):
-        missed = _changes(connection, record, sequence)
-        if len(missed) == record.sequence - sequence:
-            _apply(policy, missed)
-            return with_description(policy, record.description)
-    return load(connection, record)
+    missed = _changes(connection, record, sequence)
+    if len(missed) != record.sequence - sequence:
+        return load(connection, record)
+    _apply(policy, missed)
+    return with_description(policy, record.description)
 
 
 def learner_state(connection: Connection, policy: int) -> bytes | None:
@@ -128,6 +127,5 @@ def _changes(connection: Connection, record: Record, after: int) -> list[bytes]:
 
 
 def _apply(policy: Policy, missed: list[bytes]) -> None:
-    if isinstance(policy.values, Table):
-        for change in missed:
-            policy.values.rows.update(_decode_rows(change))
+    for change in missed:
+        policy.rows.update(_decode_rows(change))

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, func, select, tuple_, update
 
-from ...models.policy import NetworkDescription
 from . import catalogue
-from .catalogue import Record
 from .log import ROW_BYTES, lock
 from .schema import log, message_ids, policies, versions
 
@@ -50,9 +48,10 @@ def prune_log(connection: Connection, policy: int, excess: int, retention: Reten
     """Drops the oldest rows. Returns the bytes freed if there is more to do."""
     lock(connection, policy)
     record = catalogue.get(connection, policy)
+    needed = record.description.learning.replay_size
     oldest = (
         select(log.c.position, log.c.time, func.length(log.c.data))
-        .where(log.c.policy == policy, log.c.position <= record.revision - _needed(record))
+        .where(log.c.policy == policy, log.c.position <= record.revision - needed)
         .order_by(log.c.position)
     )
     freed = rows = through = 0
@@ -66,12 +65,6 @@ def prune_log(connection: Connection, policy: int, excess: int, retention: Reten
         smaller = {"pruned": through, "log_bytes": policies.c.log_bytes - freed}
         connection.execute(update(policies).where(policies.c.id == policy).values(smaller))
     return freed if rows == _ROWS or freed >= _BYTES else None
-
-
-def _needed(record: Record) -> int:
-    """A network's replay is rebuilt from the end of its log."""
-    description = record.description
-    return description.learning.replay if isinstance(description, NetworkDescription) else 0
 
 
 def prune_versions(connection: Connection, policy: int) -> None:

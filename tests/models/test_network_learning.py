@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.networks.dqn import DqnLearner
 from qloop.models.networks.dqn_loss import n_step_targets
-from qloop.models.networks.learner import DqnLearner
 from qloop.models.networks.replay import Replay
 from qloop.models.spaces import VectorStates
 from qloop.models.transitions import Transition
@@ -60,7 +60,7 @@ def test_an_overwritten_row_is_not_linked_to():
 
 def learner(seed=0, **learning):
     policy = network(inputs=1, **learning)
-    return DqnLearner(policy.values, 2, policy.description.learning, np.random.default_rng(seed))
+    return DqnLearner(policy, np.random.default_rng(seed))
 
 
 CHAIN = [step(0, 0, 0.0), step(0, 1, 0.2, terminated=True)]

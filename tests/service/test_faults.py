@@ -130,7 +130,7 @@ def test_a_network_resumes_with_its_optimiser_target_and_replay(serve, tmp_path)
     store = Store(str(tmp_path / "qloop-data"))
     with store.reading() as connection:
         saved = safetensors.numpy.load(published.learner_state(connection, 1))
-    resumed = PolicyLearner(store, 1, "another learner").course.live._learner
+    resumed = PolicyLearner(store, 1, "another learner").state.learner
     assert (len(resumed.replay), resumed.updates) == (100, saved["counts"][1])
     for name in ("momentum", "variance", "target"):
         assert saved[name].any()

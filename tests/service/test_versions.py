@@ -161,7 +161,7 @@ def test_ids_and_episodes_belong_to_one_sender(api):
 
 
 def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
-    sabotage = "import qloop.service.learner.tables as t\nt.LiveTable.learn = lambda *_: [][0]"
+    sabotage = "import qloop.models.tables.q_learning as t\nt.QLearner.learn = lambda *_: [][0]"
     (tmp_path / "sitecustomize.py").write_text(sabotage)
     policy = serve(env={"PYTHONPATH": str(tmp_path)}).create()
     policy.ok("/transitions?wait=stored", END)

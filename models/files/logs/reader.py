@@ -27,6 +27,7 @@ def header_line(description: Description, **more: Any) -> dict[str, Any]:
 def transition_line(description: Description, step: Transition) -> dict[str, Any]:
     """The transition as the API takes it."""
     line, written = msgspec.structs.asdict(step), description.states.written
+    line.pop("sender", None)
     line["state"] = written(step.state)
     line["next_state"] = None if step.next_state is None else written(step.next_state)
     for name in _OPTIONAL:

@@ -1,23 +1,29 @@
 """Deep Q-learning: replay, a target network, Huber loss and Adam."""
 
+import gc
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from ..errors import Invalid
+from ..guard.rule import is_plausible
 from ..hyperparameters import NetworkLearning
+from ..policy import NetworkDescription, Policy
 from ..transitions import Transition
-from .dqn_loss import QFunction, n_step_targets
+from .dqn_loss import QFunction, dqn_loss, n_step_targets
 from .layers import Array, Arrays, Scale
 from .modules import build
 from .network import Network
 from .replay import Replay
 from .torchscript import learnable_arrays
+from .trust_region import TrustRegion, probe_count, trust_region, typical_states
 
 # Targets are computed for this many updates at once, which is far cheaper than one at a time.
 ROUND = 8
@@ -25,21 +31,21 @@ _SCALE = ("0.mean", "0.deviation")
 # How many states show that a scale is hopeless, and the spread in its own units that makes it so.
 _FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
 
+# torch's objects are here to stay, and looking through them for garbage takes a tenth of a second.
+gc.freeze()
+
 
 class DqnLearner:
     """Learns a network from transitions. The trainer and the service both use it."""
 
-    def __init__(
-        self,
-        network: Network,
-        actions: int,
-        learning: NetworkLearning,
-        random: np.random.Generator,
-        device: str = "cpu",
-    ) -> None:
-        self.learning = learning
+    left_out = 0
+
+    def __init__(self, policy: Policy, random: np.random.Generator, device: str = "cpu") -> None:
+        self._description = description = cast(NetworkDescription, policy.description)
+        network, self.learning = cast(Network, policy.values), description.learning
+        device = _device_for(network, device)
         self.random = random
-        self.replay = Replay(learning.replay, network.states, actions)
+        self.replay = Replay(self.learning.replay, network.states, description.actions.count)
         self.seen = 0
         self.updates = 0
         self.loss = 0.0
@@ -60,19 +66,70 @@ class DqnLearner:
             "variance": torch.zeros_like(online),
             "steps": torch.zeros((), device=device),
         }
+        self._network: Network | None = network
+        self._region: TrustRegion | None = None
+        # To tell divergence by: the size of its first values, of the rewards, and its last error.
+        typical = typical_states(policy, np.random.default_rng(0))
+        self._start_size = float(abs(network.forward(typical)).max())
+        self._largest_reward = self._error = 0.0
+
+    @property
+    def replay_size(self) -> int:
+        return self.replay.capacity
+
+    def configure(self, learning: NetworkLearning) -> None:
+        """The replay keeps its size."""
+        self._description, self.learning = replace(self._description, learning=learning), learning
 
     def network(self) -> Network:
         """The network to play with: a running average of the learned weights."""
-        return self._start.with_arrays(learnable_arrays(self._average))
+        self._network = self._network or self._start.with_arrays(learnable_arrays(self._average))
+        return self._network
+
+    def candidate(self) -> Policy:
+        return Policy(self._description, self.network())
+
+    def keepable(self) -> Policy:
+        return self.candidate()
+
+    def probes(self) -> bytes:
+        return self._recent()[0].tobytes()
+
+    def stay_near(self, proven: Policy | None) -> None:
+        self._region = trust_region(proven, self.random) if proven else None
+
+    def servable(self) -> Policy:
+        (recent, illegal), network = self._recent(), self.network()
+        with np.errstate(all="ignore"):
+            largest = float(abs(network.forward(recent[:256])).max())
+            reward = float(self.learning.shaped(np.float32(self._largest_reward)))
+        if not math.isfinite(self._error):
+            raise ArithmeticError(f"the candidate overflowed, on rewards of up to {reward:.3g}")
+        if not is_plausible(largest, reward, self.learning.gamma, self._start_size):
+            raise ArithmeticError(
+                f"the candidate's values reached {largest:.3g}, which rewards of up to "
+                f"{reward:.3g} cannot explain"
+            )
+        near = self._region.towards(network, recent, illegal) if self._region else network
+        return Policy(self._description, near)
+
+    def changed_rows(self) -> None:
+        return None
+
+    def _recent(self) -> tuple[Array, Array]:
+        """Some states that were reached, and the actions that were illegal in each."""
+        rows = self.replay.sample(min(len(self.replay), probe_count(self._start)), self.random)
+        return self.replay.next_state[rows], self.replay.next_illegal[rows]
+
+    def _remember(self, transitions: Sequence[Transition]) -> None:
+        self.replay.add(transitions)
+        self._largest_reward = max([self._largest_reward, *(abs(t.reward) for t in transitions)])
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
-        """Adds to replay and takes the updates due. Returns the mean size of their errors.
-
-        Updates that do not fit in `seconds` are dropped, not owed.
-        """
+        """Adds to replay, and takes the updates that are due."""
         deadline = time.monotonic() + seconds
         measuring = self.seen < self.learning.scaling_steps
-        self.replay.add(transitions)
+        self._remember(transitions)
         self.seen += len(transitions)
         if not transitions or self.seen < self.learning.warm_up:
             return 0.0
@@ -87,11 +144,13 @@ class DqnLearner:
     def update(self, due: int, deadline: float = math.inf) -> float:
         """Gradient steps on what is in replay."""
         errors: list[float] = []
-        while due and not (errors and time.monotonic() > deadline):
-            updates = min(due, ROUND, self.learning.target_every)
-            errors.append(self._round(updates))
-            due -= updates
-        return sum(errors) / len(errors)
+        with np.errstate(all="ignore"):
+            while due and not (errors and time.monotonic() > deadline):
+                updates = min(due, ROUND, self.learning.target_every)
+                errors.append(self._round(updates))
+                due -= updates
+        self._network, self._error = None, sum(errors) / len(errors)
+        return self._error
 
     def _round(self, updates: int) -> float:
         learning, replay = self.learning, self.replay
@@ -101,16 +160,8 @@ class DqnLearner:
         columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
         batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
         for states, actions, wanted in zip(*batches, strict=True):
-            every_action = self._online(states.float())
-            q_values = every_action.gather(1, actions)
-            if learning.loss == "huber":
-                loss = nn.functional.huber_loss(q_values, wanted, delta=learning.huber_delta)
-            else:
-                loss = nn.functional.mse_loss(q_values, wanted)
-            if learning.conservatism:
-                # Conservative Q-learning: the cross-entropy is logsumexp(Q) − Q(action played).
-                doubt = nn.functional.cross_entropy(every_action, actions[:, 0])
-                loss = loss + learning.conservatism * doubt
+            q_values = self._online(states.float())
+            loss = dqn_loss(q_values, actions, wanted, learning)
             self._descend(loss)
         self.loss = float(loss.detach())
         self.updates += updates
@@ -118,7 +169,7 @@ class DqnLearner:
         if self.updates % learning.target_every < updates:
             self._weights["target"].lerp_(online, learning.target_rate)
         self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
-        return float((q_values.detach() - wanted).abs().mean())
+        return float((q_values.detach().gather(1, actions) - wanted).abs().mean())
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self._device)
@@ -169,7 +220,7 @@ class DqnLearner:
             too_narrow = varies & (deviation < _NARROWEST * unit)
             if len(self.replay) < _FAIR_SAMPLE or not (too_wide | too_narrow).any():
                 return
-        deviation = np.where(varies, deviation, size)
+        deviation, self._network = np.where(varies, deviation, size), None
         for module in (self._online, self._target, self._average):
             for name, measured in zip(_SCALE, (mean, deviation), strict=True):
                 module.get_buffer(name).copy_(torch.from_numpy(measured))
@@ -177,11 +228,20 @@ class DqnLearner:
     def _tensors(self) -> dict[str, Tensor]:
         return {**self._weights, **self._adam, **dict(self._online.named_buffers())}
 
-    def snapshot(self) -> Arrays:
-        """All that resuming needs, except the replay."""
-        return {**_copies(self._tensors()), "counts": np.array([self.seen, self.updates])}
+    def snapshot(self, with_replay: bool = False) -> Arrays:
+        replay = self.replay.snapshot() if with_replay else {}
+        return {
+            **{name: tensor.cpu().numpy().copy() for name, tensor in self._tensors().items()},
+            **{f"replay.{name}": array for name, array in replay.items()},
+            "counts": np.array([self.seen, self.updates]),
+        }
 
-    def restore(self, snapshot: Arrays) -> None:
+    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None:
+        """The replay comes from the snapshot, if it was put there, or else from transitions."""
+        self._network = None
+        if "replay.added" in snapshot:
+            self.replay.restore({k.removeprefix("replay."): v for k, v in snapshot.items()})
+        self._remember(replay)
         self.seen, self.updates = snapshot["counts"].tolist()
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(snapshot[name]))
@@ -199,11 +259,7 @@ def _flatten(module: nn.Module) -> Tensor:
     return flat
 
 
-def _copies(tensors: Mapping[str, Tensor]) -> Arrays:
-    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
-
-
-def device_for(network: Network, wanted: str) -> str:
+def _device_for(network: Network, wanted: str) -> str:
     """`auto` takes a GPU only for a network large enough to repay the transfers."""
     if wanted == "cuda" and not torch.cuda.is_available():
         raise Invalid("torch finds no GPU here", "device")

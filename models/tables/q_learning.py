@@ -1,0 +1,94 @@
+"""The textbook's Q-learning and SARSA: a value moves a share α towards its Bellman target."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from typing import cast
+
+from ..hyperparameters import TableLearning
+from ..networks.layers import Arrays
+from ..policy import Policy, copied_rows, with_learning, with_rows
+from ..served_settings import table_bound
+from ..transitions import Transition
+from .table import Rows, Table
+
+
+def q_learning_value(row: list[float], step: Transition) -> float:
+    """V(s′) = the best Q(s′, a) among the legal actions."""
+    return max(row if step.next_mask is None else compress(row, step.next_mask))
+
+
+def sarsa_value(row: list[float], step: Transition) -> float:
+    """V(s′) = Q(s′, a′), for the action that was played there."""
+    return q_learning_value(row, step) if step.next_action is None else row[step.next_action]
+
+
+class QLearner:
+    """Updates a table in place, one transition at a time, in order."""
+
+    replay_size = 0
+
+    def __init__(self, policy: Policy) -> None:
+        self.loss, self.left_out = 0.0, 0
+        self._policy = policy
+        self._changed: Rows = {}
+        self.configure(cast(TableLearning, policy.description.learning))
+
+    def configure(self, learning: TableLearning) -> None:
+        self._policy = with_learning(self._policy, learning)
+        self.table, self.learning = cast(Table, self._policy.values), learning
+        self._bound = table_bound(learning, self._policy.description.training)
+
+    def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
+        """Applies Q(s, a) += α (r + γ V(s′) − Q(s, a))."""
+        rows, initial, key = self.table.rows, self.table.initial, self.table.key
+        alpha, gamma, changed = self.learning.alpha, self.learning.gamma, self._changed
+        value_of = sarsa_value if self.learning.algo == "sarsa" else q_learning_value
+        filler = math.nan if self.table.filler is None else self.table.filler
+        errors, high, low = 0.0, self._bound, -self._bound
+        for step in transitions:
+            target = step.reward
+            if not step.terminated:
+                ahead = rows.get(step.next_state if key is None else key(step.next_state), initial)
+                value = value_of(ahead, step)
+                target += gamma * (initial[0] if value == filler else value)
+            state = step.state if key is None else key(step.state)
+            row = rows.get(state)
+            if row is None:
+                row = rows[state] = initial.copy()
+            old = row[step.action]
+            error = target - old
+            new = target if old == filler else old + alpha * error
+            if (new > high or new < low) and abs(new) > abs(old):
+                self.left_out += 1
+            else:
+                row[step.action] = new
+            changed[state] = row
+            errors += abs(error)
+        self.loss = errors / (len(transitions) or 1)
+        return self.loss
+
+    def candidate(self) -> Policy:
+        return self._policy
+
+    def keepable(self) -> Policy:
+        return with_rows(self._policy, copied_rows(self._policy))
+
+    def probes(self) -> bytes:
+        return b""
+
+    def stay_near(self, proven: Policy | None) -> None:
+        """An update changes only its own state, so every one is served."""
+
+    def servable(self) -> Policy:
+        return self._policy
+
+    def changed_rows(self) -> Rows:
+        changed, self._changed = self._changed, {}
+        return changed
+
+    def snapshot(self, with_replay: bool = False) -> Arrays:
+        return {}
+
+    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None:
+        """Its values are all of its state."""
