@@ -16,7 +16,8 @@ from pathlib import Path
 from ..models.errors import Invalid
 from .api.access import ADMIN
 from .api.origins import is_loopback
-from .front.server import GRACE_SECONDS, has_gunicorn, run_server
+from .front.connection import GRACE_SECONDS
+from .front.server import has_gunicorn, run_server
 from .keys import create_key
 from .learner.file_watcher import Watcher
 from .learner.process import run_learner
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 _CATCH_UP_SECONDS = 20
 # A child that keeps failing is started no more often than this.
 _RESTART_SECONDS = 1
+_MOST_WITHOUT_A_LIMIT = 8
 
 
 def serve(settings: Settings, listeners: list[socket.socket]) -> None:
@@ -106,9 +108,6 @@ def _keep_running(children: list[Child]) -> None:
             if not child.process.is_alive() and time.monotonic() > child.started + _RESTART_SECONDS:
                 logger.error("the %s ended (%s): restarting it", child.name, child.process.exitcode)
                 child.start()
-
-
-_MOST_WITHOUT_A_LIMIT = 8
 
 
 def automatic_workers(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

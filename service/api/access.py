@@ -17,6 +17,7 @@ ROLES = ("act", "learn", "admin")
 KEY_PREFIX, TOKEN_PREFIX = "qk_", "qt_"
 # The name of the key that QLOOP_ADMIN_KEY supplies, and the prefix of players' sender names.
 SUPPLIED_KEY, PLAYER = "supplied", "player"
+_HOW_TO_SEND = "this service needs a key: give the client one, or send `Authorization: Bearer KEY`"
 
 
 class Key(msgspec.Struct, frozen=True):
@@ -103,9 +104,6 @@ class Keyring:
         expires = math.ceil(time.time() + seconds)
         signed = _signer(key).dumps([player, role, policies or issuer.policies, expires])
         return f"{TOKEN_PREFIX}{key.name}.{signed}", expires
-
-
-_HOW_TO_SEND = "this service needs a key: give the client one, or send `Authorization: Bearer KEY`"
 
 
 def _signer(key: Key) -> URLSafeSerializer:

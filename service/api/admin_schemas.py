@@ -12,6 +12,7 @@ from ...models.networks.architecture import Architecture
 from ...models.policy import Policy, TableDescription, blank_network_policy, table_policy
 from ...models.spaces import Actions, VectorStates
 from .fields import UNSET, count
+from .limits import NAME_CHARACTERS
 
 
 def whole(description: str, most: int = 2**31 - 1, **options: Any) -> fields.Integer:
@@ -72,13 +73,14 @@ def load(schema: Schema, message: Any) -> dict[str, Any]:
     return loaded
 
 
-LONGEST = 128
-
-
 def check_name(name: str) -> str:
-    if not (0 < len(name) <= LONGEST and name.isprintable()) or "/" in name or name[0] == ".":
+    if (
+        not (0 < len(name) <= NAME_CHARACTERS and name.isprintable())
+        or "/" in name
+        or name[0] == "."
+    ):
         raise Invalid(
-            f"{shown(name)} cannot name a policy: use up to {LONGEST} printable characters, "
+            f"{shown(name)} cannot name a policy: use up to {NAME_CHARACTERS} printable characters, "
             "with no slash and no leading dot",
             "name",
         )
@@ -121,5 +123,5 @@ def blank_policy(message: Any) -> Policy:
     if "state_size" not in request:
         raise Invalid("a dqn needs to know how many numbers a state has", "state_size")
     states = VectorStates((request["state_size"],))
-    design = Architecture(hidden=tuple(request.get("hidden", Architecture().hidden)))
-    return blank_network_policy(states, actions, learning, np.random.default_rng(), design)
+    architecture = Architecture(hidden=tuple(request.get("hidden", Architecture().hidden)))
+    return blank_network_policy(states, actions, learning, np.random.default_rng(), architecture)

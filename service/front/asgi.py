@@ -30,7 +30,7 @@ _FLASK_THREADS = 32
 
 class Front:
     worker: Worker
-    turns: Batcher
+    batcher: Batcher
     closing: asyncio.Event
 
     def __init__(self, settings: Settings) -> None:
@@ -59,14 +59,14 @@ class Front:
         operation = connection.last_part if scope["method"] == "POST" else ""
         try:
             if operation == "transitions" and connection.head.is_stream():
-                await serve_stream(self.worker, self.turns, connection, self.closing)
+                await serve_stream(self.worker, self.batcher, connection, self.closing)
                 return
             limit = limits.UPLOAD_BYTES if operation == "versions" else limits.BODY_BYTES
             async with self._whole_body(connection, limit) as body:
                 if operation in OPERATIONS and len(body) <= SMALL_BYTES:
                     # On the loop, so that requests that wait cannot use up Flask's threads.
                     asked = answer(self.worker, operation, connection.call(), body)
-                    await connection.reply(await self.turns.future(asked))
+                    await connection.reply(await self.batcher.future(asked))
                 else:
                     await self._to_flask(connection, body)
         except Disconnected:
@@ -76,7 +76,7 @@ class Front:
 
     async def _live(self, scope: Any, receive: Any, send: Any) -> None:
         await receive()
-        self.turns = Batcher()
+        self.batcher = Batcher()
         self.closing = asyncio.Event()
         app: Any = create_app(self.worker)
         self._flask = WSGIMiddleware(app, _FLASK_THREADS)
@@ -106,7 +106,7 @@ class Front:
                 if (size := size + len(chunk)) > limit:
                     raise too_large("body", limit)
                 if size > SMALL_BYTES:
-                    self.worker.gate.grant(
+                    self.worker.auth.grant(
                         connection.head
                     )  # strangers get no more memory than this
                     self._buffered, counted = self._buffered + size - counted, size

@@ -12,6 +12,15 @@ from ..api.replies import Reply
 from ..operations.dispatch import OPERATIONS
 from ..serving.worker import Worker
 
+_ROUTE = re.compile(r"/v1/policies/([^/]+)/([a-z]+)/?")
+
+# How long a client may stay silent in the middle of a request, or between two.
+QUIET_SECONDS = 75.0
+# How long a server that is stopping gives the requests in hand.
+GRACE_SECONDS = 5
+# Parsing a larger body would hold up the loop for more than a few milliseconds.
+SMALL_BYTES = 2**18
+
 
 class Disconnected(Exception):
     """The client has gone."""
@@ -29,7 +38,7 @@ class Connection:
         self._heard = perf_counter()
 
     def call(self) -> Call:
-        self._call = self._call or self._worker.gate.call(self.policy, self.head)
+        self._call = self._call or self._worker.auth.call(self.policy, self.head)
         return self._call
 
     async def ask_for_body(self) -> None:
@@ -61,14 +70,6 @@ class Connection:
 
     async def write(self, body: bytes, more: bool = True) -> None:
         await self.send({"type": "http.response.body", "body": body, "more_body": more})
-
-
-_ROUTE = re.compile(r"/v1/policies/([^/]+)/([a-z]+)/?")
-
-# How long a client may stay silent in the middle of a request, or between two.
-QUIET_SECONDS = 75.0
-# Parsing a larger body would hold up the loop for more than a few milliseconds.
-SMALL_BYTES = 2**18
 
 
 def route(path: str) -> tuple[str, str]:

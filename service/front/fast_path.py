@@ -20,8 +20,8 @@ from ..api.calls import Call, Head
 from ..api.replies import Problem, Reply, problem_reply
 from ..operations.dispatch import OPERATIONS, admit_socket, answer
 from .asgi import Front
-from .connection import QUIET_SECONDS, SMALL_BYTES, head_of, route
-from .websocket import Socket
+from .connection import GRACE_SECONDS, QUIET_SECONDS, SMALL_BYTES, head_of, route
+from .websocket import WebSocket
 from .websocket_session import WebSocketSession
 
 _HEAD_BYTES = 2**16
@@ -29,7 +29,7 @@ _HEAD_BYTES = 2**16
 _REPLY_DUE: Any = SimpleNamespace(response_complete=False)
 
 
-class _Asked(msgspec.Struct, frozen=True):
+class _Request(msgspec.Struct, frozen=True):
     """All that follows from a request's head. A client's next head is usually the same."""
 
     head: Head
@@ -50,11 +50,11 @@ class FastPath(HttpToolsProtocol):
         self._length = b""
         self._head_bytes: int | None = None
         self._last_head: list[Any] = []
-        self._last_asked: _Asked | None = None
+        self._last_request: _Request | None = None
         # The body so far, while a request that is answered here is being read.
         self._body: bytes | None = None
         # The request whose reply is due, and when its body was complete.
-        self._due: _Asked | None = None
+        self._due: _Request | None = None
         self._came = 0.0
         self._keep_alive = True
         self._active, self._unsent = False, 0
@@ -98,17 +98,17 @@ class FastPath(HttpToolsProtocol):
         if parser.get_method() != b"POST" or not parser.should_keep_alive():
             self._hand_over()
             return
-        if self._head != self._last_head or self._last_asked is None:
-            self._last_head, self._last_asked = self._head, self._asked()
+        if self._head != self._last_head or self._last_request is None:
+            self._last_head, self._last_request = self._head, self._request()
         if (
-            self._last_asked
+            self._last_request
             and self._length
             and int(self._length) <= SMALL_BYTES
             and not (self._due or self.flow.write_paused)
             and (self.cycle is None or self.cycle.response_complete)
         ):
             self._body = b""
-            if self._last_asked.continues:
+            if self._last_request.continues:
                 self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         else:
             self._hand_over()
@@ -120,18 +120,18 @@ class FastPath(HttpToolsProtocol):
             self._body += body
 
     def on_message_complete(self) -> None:
-        body, asked = self._body, self._last_asked
-        if body is None or asked is None:
+        body, request = self._body, self._last_request
+        if body is None or request is None:
             if not self.parser.should_upgrade():
                 super().on_message_complete()
             return
-        self._body, self._due, self._came = None, asked, perf_counter()
+        self._body, self._due, self._came = None, request, perf_counter()
         try:
-            operation = answer(self._worker, asked.operation, asked.call, body)
+            operation = answer(self._worker, request.operation, request.call, body)
         except Exception as error:
             self._reply(error)
         else:
-            self._front.turns.start(operation, self._reply)
+            self._front.batcher.start(operation, self._reply)
 
     def shutdown(self) -> None:
         self._front.closing.set()
@@ -170,14 +170,16 @@ class FastPath(HttpToolsProtocol):
                 self.connections.discard(self)
                 self._watch.cancel()
                 self._unset_keepalive_if_required()
-                Socket(
-                    lambda line: WebSocketSession(front.worker, front.turns, head, policy, line),
+                WebSocket(
+                    lambda socket: WebSocketSession(
+                        front.worker, front.batcher, head, policy, socket
+                    ),
                     self.connections,
                     trusted,
                 ).take_over(self.transport, head)
 
         if last_part == "stream":
-            front.turns.start(admit_socket(front.worker, policy, head), admitted)
+            front.batcher.start(admit_socket(front.worker, policy, head), admitted)
         else:
             admitted(Problem(404, "the WebSocket is at /v1/policies/{name}/stream"))
 
@@ -186,7 +188,7 @@ class FastPath(HttpToolsProtocol):
         method, version = self.parser.get_method().decode(), self.parser.get_http_version()
         return head_of(method, unquote(path), query, self._head[1:], self.client, version)
 
-    def _asked(self) -> _Asked | None:
+    def _request(self) -> _Request | None:
         head = self._parsed_head()
         policy, operation = route(head.path)
         plain = (
@@ -195,12 +197,12 @@ class FastPath(HttpToolsProtocol):
         if operation not in OPERATIONS or not plain or self._worker.settings.log_requests:
             return None
         try:
-            call = self._worker.gate.call(policy, head)
+            call = self._worker.auth.call(policy, head)
         except Exception:
             return None  # `Front` will meet the same error, and reply with it.
         usual = _head_text(Reply({}), self._worker.cors(head)).replace(b"%", b"%%")
         continues = head.headers.get("expect", "").lower() == "100-continue"
-        return _Asked(head, operation, call, usual + b"content-length: %d\r\n\r\n%b", continues)
+        return _Request(head, operation, call, usual + b"content-length: %d\r\n\r\n%b", continues)
 
     def _hand_over(self) -> None:
         if self._due and not self.pipeline:
@@ -218,18 +220,18 @@ class FastPath(HttpToolsProtocol):
                 self.cycle = None  # type: ignore[assignment]
 
     def _reply(self, result: Any) -> None:
-        asked, self._due = self._due, None
-        assert asked
+        request, self._due = self._due, None
+        assert request
         reply = result if type(result) is Reply else problem_reply(result)
         if self.transport.is_closing():
             return
         if reply.status == 200 and self._keep_alive:
             body = reply.encoded()
-            self.transport.write(asked.template % (len(body), body))
+            self.transport.write(request.template % (len(body), body))
         else:
-            self._last_asked = None  # the keys may have changed
-            self._write(asked.head, asked.call, reply)
-        self._worker.counters.count(asked.operation, reply.status, perf_counter() - self._came)
+            self._last_request = None  # the keys may have changed
+            self._write(request.head, request.call, reply)
+        self._worker.counters.count(request.operation, reply.status, perf_counter() - self._came)
         if not self._keep_alive:
             self.transport.close()
         elif self.pipeline:
@@ -250,6 +252,19 @@ class FastPath(HttpToolsProtocol):
             self._watch = self.loop.call_later(QUIET_SECONDS, self._close_if_quiet)
         else:
             self.transport.abort()
+
+
+UVICORN_OPTIONS: dict[str, Any] = {
+    "http": FastPath,
+    "ws": "none",
+    "lifespan": "on",
+    "access_log": False,
+    "log_config": None,
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_keep_alive": QUIET_SECONDS,
+    "timeout_graceful_shutdown": GRACE_SECONDS,
+}
 
 
 def _head_text(reply: Reply, more: Iterable[tuple[str, str]]) -> bytes:

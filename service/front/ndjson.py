@@ -16,13 +16,13 @@ _SLICE_BYTES = 2**17
 
 
 async def serve_stream(
-    worker: Worker, turns: Batcher, connection: Connection, closing: asyncio.Event
+    worker: Worker, batcher: Batcher, connection: Connection, closing: asyncio.Event
 ) -> None:
-    stream = await turns.future(open_stream(worker, connection.call()))
+    stream = await batcher.future(open_stream(worker, connection.call()))
     if not connection.head.wants_running_totals():
         try:
-            await _consume(stream, turns, connection, closing, lambda: None)
-            reply = summary(await turns.future(stream.report()))
+            await _consume(stream, batcher, connection, closing, lambda: None)
+            reply = summary(await batcher.future(stream.report()))
         except Problem as problem:
             reply = stream.cut_short(problem)
         await connection.reply(reply)
@@ -31,13 +31,13 @@ async def serve_stream(
     await connection.ask_for_body()
     await connection.begin(Reply({}), NDJSON, ("x-accel-buffering", "no"))
     news = asyncio.Event()
-    reporter = asyncio.create_task(_report(stream, turns, connection, news))
+    reporter = asyncio.create_task(_report(stream, batcher, connection, news))
     try:
         try:
-            await _consume(stream, turns, connection, closing, news.set)
+            await _consume(stream, batcher, connection, closing, news.set)
         finally:
             reporter.cancel()
-        last = await turns.future(stream.report())
+        last = await batcher.future(stream.report())
     except Problem as problem:
         last = stream.cut_short(problem).body
     await connection.write(orjson.dumps(last) + b"\n", more=False)
@@ -45,7 +45,7 @@ async def serve_stream(
 
 async def _consume(
     stream: Stream,
-    turns: Batcher,
+    batcher: Batcher,
     connection: Connection,
     closing: asyncio.Event,
     progressed: Callable[[], None],
@@ -62,20 +62,20 @@ async def _consume(
                 raise Problem(503, STOPPING)
             chunk, more = read.result()
             for start in range(0, len(chunk), _SLICE_BYTES):
-                if await turns.future(stream.feed(chunk[start : start + _SLICE_BYTES])):
+                if await batcher.future(stream.feed(chunk[start : start + _SLICE_BYTES])):
                     progressed()
-        await turns.future(stream.feed(b"", last=True))
+        await batcher.future(stream.feed(b"", last=True))
     finally:
         closed.cancel()
 
 
 async def _report(
-    stream: Stream, turns: Batcher, connection: Connection, news: asyncio.Event
+    stream: Stream, batcher: Batcher, connection: Connection, news: asyncio.Event
 ) -> None:
     """Apart from the reading, so that a client that is slow to take its totals just gets fewer."""
     while True:
         await news.wait()
         news.clear()
-        report = await turns.future(stream.report())
+        report = await batcher.future(stream.report())
         await connection.write(orjson.dumps(report) + b"\n")
         stream.reported(report)

@@ -4,31 +4,16 @@ import os
 import socket
 import sys
 from importlib.util import find_spec
-from typing import Any
 
 import uvicorn
 
 from ..settings import Settings
 from .asgi import Front
-from .connection import QUIET_SECONDS
-from .fast_path import FastPath
+from .fast_path import UVICORN_OPTIONS
 
-GRACE_SECONDS = 5
 # Neither of asyncio's loops will do on Windows. The proactor closes a listener when a client
 # resets, and cannot take one over from a server that died. The selector fails at 512 sockets.
 _LOOP = "winloop:new_event_loop" if sys.platform == "win32" else "auto"
-
-UVICORN_OPTIONS: dict[str, Any] = {
-    "http": FastPath,
-    "ws": "none",
-    "lifespan": "on",
-    "access_log": False,
-    "log_config": None,
-    "proxy_headers": False,
-    "server_header": False,
-    "timeout_keep_alive": QUIET_SECONDS,
-    "timeout_graceful_shutdown": GRACE_SECONDS,
-}
 
 
 def has_gunicorn() -> bool:

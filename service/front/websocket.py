@@ -10,7 +10,7 @@ from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
 
 from ..api import limits
 from ..api.calls import Head
-from .websocket_session import Line, WebSocketSession
+from .websocket_session import Socket, WebSocketSession
 
 _HANDSHAKE_HEADERS = ("upgrade", "connection", "sec-websocket-key", "sec-websocket-version")
 # How long a client that must bring a key has to do so, and one that is told to close has to agree.
@@ -19,16 +19,19 @@ _PING_SECONDS = 30
 _DATA = (WSMsgType.TEXT, WSMsgType.BINARY, WSMsgType.CONTINUATION)
 
 
-class Socket(picows.WSListener):
+class WebSocket(picows.WSListener):
     backed_up = False
     _reading = True
     _client_closed = False
 
     def __init__(
-        self, converse: Callable[[Line], WebSocketSession], connections: set[Any], trusted: bool
+        self,
+        new_session: Callable[[Socket], WebSocketSession],
+        connections: set[Any],
+        trusted: bool,
     ) -> None:
         """`connections` are those that the server shuts down, and waits for, when it stops."""
-        self._conversation, self._connections, self._trusted = converse(self), connections, trusted
+        self._session, self._connections, self._trusted = new_session(self), connections, trusted
         self._fragments = bytearray()
 
     def take_over(self, transport: asyncio.Transport, head: Head) -> None:
@@ -65,37 +68,37 @@ class Socket(picows.WSListener):
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self._connections.discard(self)
         self.backed_up = False
-        self._conversation.hung_up()
+        self._session.hung_up()
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         kind = frame.msg_type
         # picows hands on a frame that it has refused for its size.
         if kind in _DATA and frame.payload_size <= limits.LINE_BYTES:
             if frame.fin and not self._fragments:
-                self._conversation.received(frame.get_payload_as_bytes())
+                self._session.received(frame.get_payload_as_bytes())
                 return
             self._fragments += frame.get_payload_as_bytes()
             if len(self._fragments) > limits.LINE_BYTES:
                 self._fragments.clear()
-                self._conversation.finish(WSCloseCode.MESSAGE_TOO_BIG.value)
+                self._session.finish(WSCloseCode.MESSAGE_TOO_BIG.value)
             elif frame.fin:
                 message, self._fragments = bytes(self._fragments), bytearray()
-                self._conversation.received(message)
+                self._session.received(message)
         elif kind == WSMsgType.CLOSE:
             self._client_closed = True
             if transport.is_close_frame_sent:
                 transport.disconnect()
-            self._conversation.hung_up()
+            self._session.hung_up()
 
     def pause_writing(self) -> None:
         self.backed_up = True
 
     def resume_writing(self) -> None:
         self.backed_up = False
-        self._conversation.advance()
+        self._session.advance()
 
     def shutdown(self) -> None:
-        self._conversation.finish()
+        self._session.finish()
 
     def send(self, text: bytes) -> None:
         self._transport.send(WSMsgType.TEXT, text)
@@ -117,5 +120,5 @@ class Socket(picows.WSListener):
             asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._transport.disconnect, False)
 
     def _close_if_unknown(self) -> None:
-        if self._conversation.call is None:
-            self._conversation.finish(WSCloseCode.POLICY_VIOLATION.value)
+        if self._session.call is None:
+            self._session.finish(WSCloseCode.POLICY_VIOLATION.value)

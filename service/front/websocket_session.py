@@ -19,8 +19,8 @@ _WINDOW = 4096
 _DONE, _GOING_AWAY, _REFUSED = 1000, 1012, 1008
 
 
-class Line(Protocol):
-    """What a conversation needs of its socket."""
+class Socket(Protocol):
+    """What a session needs of its socket."""
 
     backed_up: bool
 
@@ -30,8 +30,10 @@ class Line(Protocol):
 
 
 class WebSocketSession:
-    def __init__(self, worker: Worker, turns: Batcher, head: Head, policy: str, line: Line) -> None:
-        self._worker, self._turns, self._line = worker, turns, line
+    def __init__(
+        self, worker: Worker, batcher: Batcher, head: Head, policy: str, socket: Socket
+    ) -> None:
+        self._worker, self._batcher, self._socket = worker, batcher, socket
         self._head, self._policy = head, policy
         # None until the first message, which may bring the key.
         self.call: Call | None = None
@@ -62,46 +64,46 @@ class WebSocketSession:
         self.advance()
 
     def advance(self) -> None:
-        """Sends the replies that are due, and begins the messages that there is room for."""
+        """Sends the replies that are due, and begins the messages that fit in the window."""
         if self._advancing:
             return
         self._advancing = True
-        begun, waiting, line, worker = self._begun, self._waiting, self._line, self._worker
+        begun, waiting, socket, worker = self._begun, self._waiting, self._socket, self._worker
         while True:
             while begun and begun[0][2] is not None:
                 weight, came, reply = begun.popleft()
                 self._weight -= weight
-                line.send(reply.encoded())
+                socket.send(reply.encoded())
                 worker.counters.count("stream", reply.status, perf_counter() - came)
-            if not waiting or self._weight >= self._window or self._finding or line.backed_up:
+            if not waiting or self._weight >= self._window or self._finding or socket.backed_up:
                 break
-            if served := worker.policies.at_hand(self._policy):
+            if served := worker.registry.at_hand(self._policy):
                 self._begin(served)
             else:
                 # No later message is begun meanwhile, so that they reach the log in order.
                 assert self.call
                 self._finding = True
-                self._turns.start(find(worker, self.call), self._found)
+                self._batcher.start(find(worker, self.call), self._found)
         self._advancing = False
         if self._closing and not (begun or waiting):
-            line.close(self._closing)
+            socket.close(self._closing)
         elif self._paused != bool(waiting):
             self._paused = bool(waiting)
-            line.set_reading(not waiting)
+            socket.set_reading(not waiting)
 
     def _introduce(self, first: bytes) -> None:
         try:
             secret, message = introduction(first)
-            call = self._worker.gate.call(self._policy, self._head, secret)
+            call = self._worker.auth.call(self._policy, self._head, secret)
         except Exception as error:
-            self._line.send(problem_reply(error).encoded())
+            self._socket.send(problem_reply(error).encoded())
             self.finish(_REFUSED)
             return
         self.call = msgspec.structs.replace(call, wait=call.wait or "stored", idempotency_key=None)
         if call.wait == "applied":
             self._window = 1  # so that each message sees the effect of the one before
         if message is None:
-            self._line.send(b'{"authorized":true}')
+            self._socket.send(b'{"authorized":true}')
         else:
             self.received(message)
 
@@ -124,7 +126,7 @@ class WebSocketSession:
         except Exception as error:
             self._done(place, error)
         else:
-            self._turns.start(operation, partial(self._done, place))
+            self._batcher.start(operation, partial(self._done, place))
 
     def _done(self, place: list[Any], result: Any) -> None:
         place[2] = reply = result if type(result) is Reply else problem_reply(result)

@@ -14,7 +14,8 @@ from uvicorn_worker import UvicornWorker
 
 from ..settings import Settings
 from .asgi import Front
-from .server import GRACE_SECONDS, UVICORN_OPTIONS
+from .connection import GRACE_SECONDS
+from .fast_path import UVICORN_OPTIONS
 
 
 class FrontWorker(UvicornWorker):  # type: ignore[misc]

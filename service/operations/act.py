@@ -44,7 +44,7 @@ def choice(
     names, version = record.description.actions.names, record.version
     if episode := query.get("episode"):
         trial, name = record.progress.trial, scoped(call.sender, episode)
-        challenges = worker.sides.is_challenger(record.id, name, trial, begins)
+        challenges = worker.trial_assignment.is_challenger(record.id, name, trial, begins)
         if challenges and trial and served.challenger:
             values, version = served.challenger.values, trial.version
     if "state" not in query:
@@ -138,12 +138,12 @@ def _best(q_values: Array, query: Fields) -> list[int]:
 
 def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:
     if served.record.revision < revision:
-        served = yield from worker.policies.find(served.record.name)
-        if revision > (head := worker.policies.heads.get(served.record.id, revision)):
+        served = yield from worker.registry.find(served.record.name)
+        if revision > (head := worker.registry.heads.get(served.record.id, revision)):
             raise Invalid(
                 f"there is no revision {revision}: the log ends at {head}", "min_revision"
             )
-    newer = yield from worker.policies.reach(served, revision)
+    newer = yield from worker.registry.reach(served, revision)
     if newer is None:
         raise Problem(503, f"the policy has not reached revision {revision}", field="min_revision")
     return newer

@@ -29,8 +29,8 @@ OPERATIONS: dict[str, tuple[Operation, int]] = {
 def answer(worker: Worker, name: str, call: Call, body: bytes) -> Waits[Reply]:
     """Like the operation that it returns, this may itself raise for a bad request."""
     operation, role = OPERATIONS[name]
-    worker.gate.keyring.check(call.grant, role, call.policy)
-    if served := worker.policies.at_hand(call.policy):
+    worker.auth.keyring.check(call.grant, role, call.policy)
+    if served := worker.registry.at_hand(call.policy):
         return operation(worker, served, call, read_json(body))
     return _after_finding(worker, operation, call, body)
 
@@ -48,15 +48,15 @@ def answer_message(worker: Worker, served: Served, call: Call, body: bytes) -> W
     if type(name) is not str or name not in OPERATIONS:
         raise Invalid(unknown_name("op", name if type(name) is str else "", OPERATIONS), "op")
     operation, role = OPERATIONS[name]
-    worker.gate.keyring.check(call.grant, role, call.policy)
+    worker.auth.keyring.check(call.grant, role, call.policy)
     return operation(worker, served, call, message)
 
 
 def admit_socket(worker: Worker, policy: str, head: Head) -> Waits[bool]:
     """Whether the client is known already. A browser can bring its key only in a first message."""
-    if worker.gate.keyring.by_digest and not head.secret():
+    if worker.auth.keyring.by_digest and not head.secret():
         return False
-    yield from find(worker, worker.gate.call(policy, head))
+    yield from find(worker, worker.auth.call(policy, head))
     return True
 
 

@@ -28,7 +28,7 @@ def export(
     worker: Worker, name: str, file_format: str | None, version: int | None
 ) -> tuple[bytes, str]:
     """The served values, or a saved version; and the format, which by default is qloop's own."""
-    served = run(worker.policies.find(name))
+    served = run(worker.registry.find(name))
     record, progress, policy = served.record, served.record.progress, served.policy
     file_format = (file_format or ("json" if isinstance(policy.values, Table) else "pt")).lower()
     file_format = {"torchscript": "pt"}.get(file_format, file_format)

@@ -48,11 +48,15 @@ def as_messages(
 
 def submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
     """Queues it for the log, if the sender's rate and the table's size allow. Never raises."""
-    steps, room = submission.transitions(), served.room
+    steps, capacity = submission.transitions(), served.capacity
     try:
         worker.rate_limit.spend(call.grant, cost_of(served, call, steps))
-        if room and steps and room.may_fill(len(steps), max([len(one.state) for one in steps])):
-            room.admit(steps)
+        if (
+            capacity
+            and steps
+            and capacity.may_fill(len(steps), max([len(one.state) for one in steps]))
+        ):
+            capacity.admit(steps)
     except (Problem, Invalid) as refusal:
         return refused(refusal)
     return worker.appender.submit(served.record.id, submission)
@@ -63,7 +67,7 @@ def cost_of(served: Served, call: Call, steps: list[Transition]) -> Cost:
     if call.grant.expires is None:
         return Cost(len(steps) or 1)
     logged = sum([len(one.state) + len(one.next_state or "") for one in steps])
-    new = served.room.new_states(steps) if served.room else ()
+    new = served.capacity.new_states(steps) if served.capacity else ()
     return Cost(len(steps) or 1, logged, sum(map(len, new)))
 
 
@@ -78,8 +82,8 @@ def stored(
     try:
         return (yield from _committed(worker, served, submission, pending, seconds))
     except Problem:
-        if served.room:
-            served.room.release(submission.transitions())
+        if served.capacity:
+            served.capacity.release(submission.transitions())
         raise
 
 
@@ -112,11 +116,11 @@ def applied(worker: Worker, served: Served, revision: int, wait: str) -> Waits[d
     """Waits for the learner if asked to. A `reason` says that waiting was not enough."""
     if wait == "stored":
         return {"applied": False, "revision": revision}
-    newer = yield from worker.policies.reach(served, revision)
+    newer = yield from worker.registry.reach(served, revision)
     if newer is None:
         reason = f"stored, but the learner has not got to it within {WAIT_SECONDS:g} seconds"
         return {"applied": False, "revision": revision, "reason": reason}
-    worker.policies.promise(served.record.name)
+    worker.registry.promise(served.record.name)
     skip = newer.record.progress.last_skip
     if skip and skip[0] < revision <= skip[1]:
         return {"applied": False, "revision": revision, "reason": f"logged, but {skip[2]}"}

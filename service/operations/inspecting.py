@@ -38,7 +38,7 @@ def activity(worker: Worker, name: str) -> Reply:
 
 def table_rows(worker: Worker, name: str, search: str, offset: int, limit: int) -> Reply:
     """The rows whose state contains the text, with an exact match first."""
-    table = run(worker.policies.find(name)).policy.values
+    table = run(worker.registry.find(name)).policy.values
     if not isinstance(table, Table):
         raise Problem(409, f"{name} is a network, which has no rows: ask /q for a state's values")
     keys, packed = list(table.rows), "".join(search.split())

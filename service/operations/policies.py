@@ -56,7 +56,7 @@ def create(worker: Worker, call: Call, body: bytes) -> Reply:
     name = call.policy
     # Any key is told of this, since a game with a player's token goes on to play the policy.
     _check_action_order(worker, name, body)
-    worker.gate.keyring.check(call.grant, ADMIN, name)
+    worker.auth.keyring.check(call.grant, ADMIN, name)
     policy = blank_policy(read_json(body))
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
@@ -104,12 +104,12 @@ def delete(worker: Worker, name: str) -> None:
         if record is None:
             raise no_policy(name)
         catalogue.remove(connection, record)
-    worker.policies.promise(name)
+    worker.registry.promise(name)
 
 
 def described(worker: Worker, record: Record) -> dict[str, Any]:
     # The reply says how much has been applied.
-    worker.policies.promise(record.name)
+    worker.registry.promise(record.name)
     description, progress = record.description, record.progress
     states, returns = description.states, progress.recent_returns
     return {

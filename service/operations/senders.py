@@ -55,7 +55,7 @@ def senders(worker: Worker, name: str, since: int | None) -> Reply:
     with worker.store.reading() as connection:
         spans = undone(connection, record.id, since, record.head)
         # With no keys there are no tokens, and a sender may call itself a player.
-        blocked = keys.blocked_players(connection) if worker.gate.keyring.by_digest else ()
+        blocked = keys.blocked_players(connection) if worker.auth.keyring.by_digest else ()
     found: dict[str, _Sent] = defaultdict(_Sent)
     for page in pages(worker.store, record.id, since, record.head):
         for entry in page.entries:

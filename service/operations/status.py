@@ -59,28 +59,28 @@ def hints(record: Record) -> Iterator[str]:
 
 
 def serving_status(
-    learning: Learning, standing: GuardState | None, trial: Trial | None, episodes: int, seen: int
+    learning: Learning, guard: GuardState | None, trial: Trial | None, episodes: int, seen: int
 ) -> dict[str, Any]:
-    guarded = standing is not None and learning.publish != "always"
-    if standing is None:
+    guarded = guard is not None and learning.publish != "always"
+    if guard is None:
         mode, why = "every update", "an update to a table changes only its own state"
     elif not guarded:
         mode, why = "every update", 'publish is "always"'
     else:
-        mode, why = "every update" if standing.everything else "small steps", standing.why
-    baseline = standing.baseline if standing and guarded and standing.baseline.count else None
+        mode, why = "every update" if guard.everything else "small steps", guard.why
+    baseline = guard.baseline if guard and guarded and guard.baseline.count else None
     return {
         "mode": mode,
         "why": why,
-        "waiting_for": _waiting_for(learning, standing if guarded else None, trial, episodes, seen),
-        "proven_version": standing.proven if standing else None,
+        "waiting_for": _waiting_for(learning, guard if guarded else None, trial, episodes, seen),
+        "proven_version": guard.proven if guard else None,
         "baseline_return": baseline and baseline.mean,
         "trial": trial and _trial(trial),
     }
 
 
 def _waiting_for(
-    learning: Learning, standing: GuardState | None, trial: Trial | None, episodes: int, seen: int
+    learning: Learning, guard: GuardState | None, trial: Trial | None, episodes: int, seen: int
 ) -> str | None:
     if trial and (played := trial.challenger.count):
         return f"the verdict on version {trial.version}, which has played {played:,} episodes"
@@ -88,16 +88,16 @@ def _waiting_for(
         return f"the trial of version {trial.version}, which needs whole, named episodes"
     if learning.paused:
         return "learning to be resumed: transitions are logged, but not learned"
-    if standing is None:
+    if guard is None:
         return None
     if not episodes:
         return "episodes: none has been reported as ended, so nothing can be proven"
-    if not standing.recent:
+    if not guard.recent:
         return "whole episodes in which the policy chose the actions"
-    if standing.everything:
+    if guard.everything:
         return "its returns to rise and settle"
-    if seen < standing.next_trial:
-        return f"{standing.next_trial - seen:,} more transitions before the next trial"
+    if seen < guard.next_trial:
+        return f"{guard.next_trial - seen:,} more transitions before the next trial"
     return "more episodes, each with an `episode` name, to hold a trial"
 
 

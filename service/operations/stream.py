@@ -87,7 +87,7 @@ class Stream:
         sender, key, read = self._call.sender, self._call.idempotency_key, self._served.messages
         messages: list[entries.Message] = []
         numbers: list[int] = []
-        room = self._served.room
+        capacity = self._served.capacity
         failures: list[tuple[int, Exception]] = []
         # Lines without ids share a message, which is much cheaper than one each.
         bare: list[Transition] = []
@@ -106,8 +106,8 @@ class Stream:
                     continue
                 identified, line_id = read.transitions(read_json(line))
                 # Line by line, so that a full table rejects only those that are new.
-                if room and room.may_fill(len(identified), len(line)):
-                    room.admit([step for step, _ in identified])
+                if capacity and capacity.may_fill(len(identified), len(line)):
+                    capacity.admit([step for step, _ in identified])
             except (Invalid, Problem) as error:
                 failures.append((number, error.with_traceback(None)))
                 continue
@@ -141,7 +141,7 @@ class Stream:
             if self.stopping:
                 raise Problem(503, STOPPING)
             yield from pause(min(left, 0.25))
-            worker.gate.keyring.check(call.grant, LEARN, call.policy)
+            worker.auth.keyring.check(call.grant, LEARN, call.policy)
 
 
 def summary(report: dict[str, Any]) -> Reply:

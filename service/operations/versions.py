@@ -134,7 +134,7 @@ def _check_rebuild(record: Record, about: versions.About, command: Rebuild) -> N
 def _obeyed(worker: Worker, record: Record, position: int) -> Reply:
     """The policy's description, once the learner has carried out the command at that position."""
     worker.store.signals.send(AWAITED)
-    done = run(worker.policies.reach(run(worker.policies.find(record.name)), position))
+    done = run(worker.registry.reach(run(worker.registry.find(record.name)), position))
     body = described(worker, record_of(worker, record.name))
     if done is None:
         reason = "logged, but the learner has not got through it yet"

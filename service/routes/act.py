@@ -16,7 +16,7 @@ from . import middleware
 from .middleware import allows
 from .openapi import IDEMPOTENCY_KEY, SINCE, WAIT, documented
 
-blueprint = Blueprint("playing", __name__, url_prefix="/v1/policies/<name>")
+blueprint = Blueprint("act", __name__, url_prefix="/v1/policies/<name>")
 
 _CHUNK_BYTES = 2**16
 

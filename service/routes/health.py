@@ -11,7 +11,7 @@ from . import middleware
 from .middleware import allows
 from .openapi import documented
 
-blueprint = Blueprint("operating", __name__)
+blueprint = Blueprint("health", __name__)
 
 
 @blueprint.get("/healthz")
@@ -51,7 +51,7 @@ def metrics() -> Response:
 def mint_token() -> Response:
     """Make a signed, expiring token for one player"""
     asked = load(TokenSchema(), read_json(middleware.body()))
-    token, expires = middleware.worker().gate.keyring.token(
+    token, expires = middleware.worker().auth.keyring.token(
         middleware.call().grant,
         asked["player"],
         ROLES.index(asked["role"]),

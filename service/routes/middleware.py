@@ -15,6 +15,13 @@ from ..api.replies import Reply
 from ..operations.dispatch import OPERATIONS
 from ..serving.worker import Worker
 
+View = TypeVar("View", bound=Callable[..., Any])
+
+blueprint = Blueprint("middleware", __name__)
+
+# A view that is not listed here needs an admin key for the whole service, or for its policy.
+_roles: dict[Callable[..., Any], tuple[int | None, bool]] = {}
+
 
 def worker() -> Worker:
     current: Worker = current_app.extensions["qloop"]
@@ -68,14 +75,6 @@ def respond(reply: Reply) -> Response:
     return Response(content, reply.status, list(reply.headers), content_type=reply.content_type)
 
 
-View = TypeVar("View", bound=Callable[..., Any])
-
-blueprint = Blueprint("guarding", __name__)
-
-# A view that is not listed here needs an admin key for the whole service, or for its policy.
-_roles: dict[Callable[..., Any], tuple[int | None, bool]] = {}
-
-
 def allows(role: int | None, *, any_scope: bool = False) -> Callable[[View], View]:
     """None opens the view to everyone. With `any_scope`, it minds a key's policies itself."""
 
@@ -94,10 +93,10 @@ def admit() -> None:
         return
     role, any_scope = _roles.get(view, (ADMIN, False))
     if role is not None:
-        gate, policy = worker().gate, (request.view_args or {}).get("name")
+        auth, policy = worker().auth, (request.view_args or {}).get("name")
         parameters = getattr(view, "query_parameters", ())
-        g.call = read_call(policy or "", head(), gate.grant(head()), parameters)
-        gate.keyring.check(g.call.grant, role, "" if any_scope else policy)
+        g.call = read_call(policy or "", head(), auth.grant(head()), parameters)
+        auth.keyring.check(g.call.grant, role, "" if any_scope else policy)
 
 
 @blueprint.after_app_request

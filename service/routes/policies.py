@@ -19,6 +19,8 @@ from .openapi import SINCE, TRIAL, documented, query_parameter
 
 blueprint = Blueprint("policies", __name__, url_prefix="/v1/policies")
 
+_CHANGED = {200: responses.PolicySchema, 202: responses.PolicySchema}
+
 
 @blueprint.get("")
 @allows(ADMIN, any_scope=True)
@@ -51,7 +53,7 @@ def create(name: str) -> Response:
 
 
 @blueprint.patch("/<name>")
-@documented([PatchSchema], {200: responses.PolicySchema, 202: responses.PolicySchema})
+@documented([PatchSchema], _CHANGED)
 def configure(name: str) -> Response:
     """Change the learning settings"""
     return middleware.respond(
@@ -65,9 +67,6 @@ def delete(name: str) -> Response:
     """Delete a policy, with its log and its versions"""
     policies.delete(middleware.worker(), name)
     return Response(status=204)
-
-
-_CHANGED = {200: responses.PolicySchema, 202: responses.PolicySchema}
 
 
 @blueprint.get("/<name>/versions")

@@ -5,7 +5,6 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
@@ -40,14 +39,24 @@ class Served:
     policy: Policy
     messages: Messages
     slot: int
-    room: TableCapacity | None
+    capacity: TableCapacity | None
     # The version that is on trial.
     challenger: Policy | None
 
 
+@dataclass(frozen=True, slots=True)
+class _Waiter:
+    """Its future is done once the policy has reached the revision, or is gone."""
+
+    record: Record
+    revision: int
+    deadline: float
+    future: Future[None]
+
+
 class Registry:
-    def __init__(self, store: Store, settings: Settings, gate: Auth) -> None:
-        self._store, self._settings, self._gate = store, settings, gate
+    def __init__(self, store: Store, settings: Settings, auth: Auth) -> None:
+        self._store, self._settings, self._auth = store, settings, auth
         self._looked_at = self._keys_read_at = -math.inf
         self._tokens = store.signals.tokens
         self._seen = self._tokens.tolist()
@@ -60,11 +69,11 @@ class Registry:
         self._loading = False
         self._lock = threading.Lock()
         self._asked: Future[None] | None = None
-        self._waiters = Waiters()
+        self._waiters: list[_Waiter] = []
         self._wake = threading.Event()
         self._closed = False
         self._refresh()
-        self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
+        self._thread = threading.Thread(target=self._follow, name="registry", daemon=True)
         self._thread.start()
 
     def at_hand(self, name: str) -> Served | None:
@@ -95,15 +104,16 @@ class Registry:
         """The policy once its values include `revision`, or None if that takes too long."""
         record = served.record
         if record.revision < revision:
-            reached = self._waiters.add(record, revision, WAIT_SECONDS)
+            waiter = _Waiter(record, revision, time.monotonic() + WAIT_SECONDS, Future())
+            with self._lock:
+                self._waiters.append(waiter)
             self._store.signals.send(AWAITED)
             self._wake.set()
             try:
-                yield Wait(reached, WAIT_SECONDS)
+                yield Wait(waiter.future, WAIT_SECONDS)
             except TimeoutError:
                 return None
-        newer = self._by_name.get(record.name)
-        if newer is None or newer.record.id != record.id:
+        if (newer := self._current(record)) is None:
             raise no_policy(record.name)
         return newer
 
@@ -130,11 +140,25 @@ class Registry:
                 self._try_refresh()
             if asked:
                 asked.set_result(None)
-            self._waiters.release(self._record_of)
+            self._release_waiters()
 
-    def _record_of(self, name: str) -> Record | None:
-        served = self._by_name.get(name)
-        return served.record if served else None
+    def _release_waiters(self) -> None:
+        with self._lock:
+            waiters, self._waiters = self._waiters, []
+        still_waiting = []
+        for waiter in waiters:
+            now = self._current(waiter.record)
+            if now is None or now.record.revision >= waiter.revision:
+                waiter.future.set_result(None)
+            elif waiter.deadline > time.monotonic():
+                still_waiting.append(waiter)
+        with self._lock:
+            self._waiters += still_waiting
+
+    def _current(self, record: Record) -> Served | None:
+        """None once the policy is deleted, even if another has taken its name."""
+        served = self._by_name.get(record.name)
+        return served if served and served.record.id == record.id else None
 
     def _poll_is_due(self) -> bool:
         eager = self._reachable and self._waiters
@@ -164,7 +188,7 @@ class Registry:
                 now - self._keys_read_at > _SLOW_POLL_SECONDS / 2
                 or tokens[KEYS] != self._seen[KEYS]
             ):
-                self._gate.refresh(connection)
+                self._auth.refresh(connection)
                 self._keys_read_at = now
             for row in (rows := catalogue.positions(connection)):
                 served = held.get(row.id)
@@ -190,17 +214,14 @@ class Registry:
         else:
             policy = published.follow(connection, record, before.policy, before.record.sequence)
             same_settings = record.description == before.record.description
-            if policy is before.policy or (same_settings and before.room is None):
-                if before.room:
-                    before.room.measure()
+            if policy is before.policy or (same_settings and before.capacity is None):
+                if before.capacity:
+                    before.capacity.measure()
                 return replace(before, record=record, policy=policy, challenger=challenger)
-        room = (
-            TableCapacity(policy.values, self._settings)
-            if isinstance(policy.values, Table)
-            else None
-        )
+        values = policy.values
+        capacity = TableCapacity(values, self._settings) if isinstance(values, Table) else None
         messages, slot = Messages(policy), promise_slot(record.name)
-        return Served(record, policy, messages, slot, room, challenger)
+        return Served(record, policy, messages, slot, capacity, challenger)
 
 
 def _challenger(connection: Connection, record: Record, before: Served | None) -> Policy | None:
@@ -210,40 +231,3 @@ def _challenger(connection: Connection, record: Record, before: Served | None) -
     if before and earlier and earlier.version == trial.version:
         return before.challenger
     return versions.load(connection, record.id, trial.version)
-
-
-@dataclass(frozen=True, slots=True)
-class _Waiter:
-    record: Record
-    revision: int
-    deadline: float
-    future: Future[None]
-
-
-class Waiters:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._waiting: list[_Waiter] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
-
-    def add(self, record: Record, revision: int, seconds: float) -> Future[None]:
-        """The future is done once the policy has got there, or is gone."""
-        waiter = _Waiter(record, revision, time.monotonic() + seconds, Future())
-        with self._lock:
-            self._waiting.append(waiter)
-        return waiter.future
-
-    def release(self, record_of: Callable[[str], Record | None]) -> None:
-        with self._lock:
-            waiting, self._waiting = self._waiting, []
-        unserved = []
-        for waiter in waiting:
-            now = record_of(waiter.record.name)
-            if now is None or now.id != waiter.record.id or now.revision >= waiter.revision:
-                waiter.future.set_result(None)
-            elif waiter.deadline > time.monotonic():
-                unserved.append(waiter)
-        with self._lock:
-            self._waiting += unserved

@@ -30,13 +30,13 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.store, scratch=settings.scratch)
-        self.gate = Auth(settings)
+        self.auth = Auth(settings)
         self.rate_limit = RateLimit(settings.rate_limit)
-        self.policies = Registry(self.store, settings, self.gate)
+        self.registry = Registry(self.store, settings, self.auth)
         self.appender = Appender(self.store, settings.max_lag)
         self.counters = Counters(settings.scratch)
         self.rejections = Rejections(settings.scratch)
-        self.sides = TrialAssignment()
+        self.trial_assignment = TrialAssignment()
         self.random = Random()
 
     def cors(self, head: Head) -> list[tuple[str, str]]:
@@ -45,7 +45,7 @@ class Worker:
     def report(self, head: Head, call: Call | None, reply: Reply) -> list[tuple[str, str]]:
         """Notes a reply where that is called for, and gives the headers that go with it."""
         headers = self.cors(head)
-        served = call and self.policies.at_hand(call.policy)
+        served = call and self.registry.at_hand(call.policy)
         if call and served and reply.status in (400, 409, 413, 422):
             self.rejections.note(served.record.id, call.sender, reply.body.get("detail", ""))
         if reply.status >= 400 or self.settings.log_requests:
@@ -65,15 +65,15 @@ class Worker:
 
     def close(self) -> None:
         self.appender.close()
-        self.policies.close()
+        self.registry.close()
         self.store.close()
 
 
 def find(worker: Worker, call: Call, role: int = ACT) -> Waits[Served]:
-    worker.gate.keyring.check(call.grant, role, call.policy)
+    worker.auth.keyring.check(call.grant, role, call.policy)
     try:
-        return worker.policies.at_hand(call.policy) or (
-            yield from worker.policies.find(call.policy)
+        return worker.registry.at_hand(call.policy) or (
+            yield from worker.registry.find(call.policy)
         )
     except Problem:
         raise missing(worker, call) from None
@@ -84,6 +84,6 @@ def missing(worker: Worker, call: Call) -> Problem:
     absent = no_policy(call.policy)
     if call.grant.role < ADMIN or call.grant.policies is not None:
         return absent
-    near = worker.policies.names_near(call.policy)
+    near = worker.registry.names_near(call.policy)
     advice = f"did you mean {' or '.join(map(repr, near))}?" if near else "see /v1/policies"
     return Problem(404, f"{absent}; {advice}", near=near)
