@@ -5,12 +5,11 @@ import os
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from .api.replies import Problem, problem_reply
+from .api.replies import Problem
 from .routes import act, dashboard, health, inference, middleware, openapi, policies
+from .serving.errors import problem_reply
 from .serving.worker import Worker
 from .settings import Settings
-from .store.errors import Unavailable
-from .store.log import Gone
 
 
 def create_app(worker: Worker | None = None) -> Flask:
@@ -29,16 +28,13 @@ def create_app(worker: Worker | None = None) -> Flask:
 
 
 def _problem(error: Exception) -> Response:
+    """Flask's own refusals are put in the same form as any other."""
     allowed = error.valid_methods if isinstance(error, MethodNotAllowed) else None
     if allowed:
         error = Problem(405, f"this route takes {', '.join(sorted(allowed))}")
     elif isinstance(error, HTTPException):
         detail = "there is no such route; see /docs" if error.code == 404 else error.description
         error = Problem(error.code or 500, detail or error.name)
-    elif isinstance(error, Unavailable):
-        error = Problem(503, f"the store is unavailable: {error}")
-    elif isinstance(error, Gone):
-        error = Problem(404, "the policy has just been deleted")
     reply = problem_reply(error)
     if request.path.startswith("/v2"):
         reply.body["error"] = reply.body["detail"]  # where that protocol's clients look

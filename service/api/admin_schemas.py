@@ -12,7 +12,9 @@ from ...models.networks.architecture import Architecture
 from ...models.policy import Policy, TableDescription, blank_network_policy, table_policy
 from ...models.spaces import Actions, VectorStates
 from .fields import UNSET, count
-from .limits import NAME_CHARACTERS
+from .limits import NAME_LENGTH
+
+_DEFAULT_LEARNING: dict[str, Any] = {"table": TableLearning(), "dqn": NetworkLearning()}
 
 
 def whole(description: str, most: int = 2**31 - 1, **options: Any) -> fields.Integer:
@@ -74,13 +76,9 @@ def load(schema: Schema, message: Any) -> dict[str, Any]:
 
 
 def check_name(name: str) -> str:
-    if (
-        not (0 < len(name) <= NAME_CHARACTERS and name.isprintable())
-        or "/" in name
-        or name[0] == "."
-    ):
+    if not (0 < len(name) <= NAME_LENGTH and name.isprintable()) or "/" in name or name[0] == ".":
         raise Invalid(
-            f"{shown(name)} cannot name a policy: use up to {NAME_CHARACTERS} printable characters, "
+            f"{shown(name)} cannot name a policy: use up to {NAME_LENGTH} printable characters, "
             "with no slash and no leading dot",
             "name",
         )
@@ -90,7 +88,7 @@ def check_name(name: str) -> str:
 class BlankSchema(Schema):
     """A policy that knows nothing yet."""
 
-    kind = fields.String(required=True, validate=validate.OneOf(["table", "dqn"]))
+    kind = fields.String(required=True, validate=validate.OneOf(list(_DEFAULT_LEARNING)))
     actions = fields.Raw(
         required=True,
         metadata={"type": ["integer", "array"], "description": "A count, or a list of names."},
@@ -110,10 +108,8 @@ def blank_policy(message: Any) -> Policy:
         actions = Actions.of(request["actions"])
     except Invalid as error:
         raise error.within("actions") from None
-    table = request["kind"] == "table"
     try:
-        defaults = TableLearning() if table else NetworkLearning()
-        learning = changed(defaults, request.get("learning", {}))
+        learning = changed(_DEFAULT_LEARNING[request["kind"]], request.get("learning", {}))
     except Invalid as error:
         raise error.within("learning") from None
     if isinstance(learning, TableLearning):

@@ -16,5 +16,5 @@ INPUT_BYTES = 2**28
 # A query counts as one more request, against a rate limit, for each so many states.
 STATES_PER_REQUEST = 64
 ID_CHARACTERS = 200
-NAME_CHARACTERS = 128
+NAME_LENGTH = 128
 POLICIES = 1_000

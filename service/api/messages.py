@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...models.errors import Invalid, shown
-from ...models.policy import NetworkDescription, Policy, TableDescription
+from ...models.policy import Policy
 from ...models.tables.shapes import shape_check
 from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
@@ -19,13 +19,8 @@ _ONLY_IN_TRANSITIONS = ("action", "reward", "next_state")
 class Messages:
     def __init__(self, policy: Policy) -> None:
         description, self._check_shape = policy.description, shape_check(policy)
-        self.sarsa = (
-            isinstance(description, TableDescription) and description.learning.algo == "sarsa"
-        )
+        self.sarsa = getattr(description.learning, "algo", None) == "sarsa"
         self._most_states = limits.QUERY_VALUES // description.actions.count
-        self._length_each = (
-            description.states.bytes_each if isinstance(description, NetworkDescription) else 1
-        )
         self._q = reader(QuerySchema, description)
         self._act = reader(ActSchema, description)
         self._begin = reader(BeginSchema, description)
@@ -35,15 +30,15 @@ class Messages:
         self._transitions = each(self.transition, batch_limit(description, 2))
 
     def q(self, message: Any) -> Fields:
-        return self._query(self._q(message))
+        return self._query(self._q(message), message)
 
     def act(self, message: Any) -> Fields:
-        return self._query(self._act(message))
+        return self._query(self._act(message), message)
 
     def step(self, message: Any) -> tuple[Fields, Transition | None]:
         """The query that a step makes and, unless it begins an episode, its transition."""
         if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
-            return self._query(self._begin(message)), None
+            return self._query(self._begin(message), message), None
         fields = self._step(_spelt_out(message))
         query: Fields = {
             name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
@@ -80,7 +75,7 @@ class Messages:
                 self._check_shape(step.next_state, "next_state")
         return step
 
-    def _query(self, fields: Fields) -> Fields:
+    def _query(self, fields: Fields, message: Any) -> Fields:
         """For many states, it gains their `count`."""
         if "state" in fields:
             if fields.get("states"):
@@ -92,7 +87,7 @@ class Messages:
             return fields
         if "states" not in fields:
             raise Invalid("this field is required", "state")
-        fields["count"] = count = len(fields["states"]) // self._length_each
+        fields["count"] = count = len(message["states"])
         if count > self._most_states:
             raise Invalid(
                 f"with so many actions, a query may have {self._most_states:,} states", "states"

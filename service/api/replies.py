@@ -1,18 +1,12 @@
-"""Replies, and errors as RFC 9457 problem documents."""
+"""Replies, and the refusals that become RFC 9457 problem documents."""
 
-import logging
-import math
 from collections.abc import Sequence
-from http import HTTPStatus
 from typing import Any
 
 import msgspec
 import orjson
 
-from ...models.errors import Invalid, shown
-from ...models.networks.local_modules import MissingModule
-
-logger = logging.getLogger(__name__)
+from ...models.errors import shown
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
@@ -44,25 +38,3 @@ class Problem(Exception):
 
 def no_policy(name: str) -> Problem:
     return Problem(404, f"there is no policy named {shown(name)}")
-
-
-def problem_reply(error: Exception) -> Reply:
-    """The one place where an error becomes a reply."""
-    if isinstance(error, (Invalid, Problem)):
-        # A failed future and its traceback hold each other, and with them the whole request.
-        for link in filter(None, (error, error.__context__)):
-            link.__traceback__ = None
-    if isinstance(error, Invalid):
-        error = Problem(422, str(error), **({"field": error.field} if error.field else {}))
-    elif isinstance(error, MissingModule):
-        error = Problem(503, str(error))
-    elif not isinstance(error, Problem):
-        logger.error("a request failed", exc_info=error)
-        error = Problem(500, "qloop failed on this request; its log has the cause")
-    title = HTTPStatus(error.status).phrase
-    body = {"type": "about:blank", "title": title, "status": error.status, "detail": str(error)}
-    wait = math.ceil(error.extra.get("retry_after", 1))
-    headers = [("Retry-After", str(wait))] if error.status in (429, 503) else []
-    if error.status == 401:
-        headers.append(("WWW-Authenticate", "Bearer"))
-    return Reply(body | error.extra, error.status, headers)

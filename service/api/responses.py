@@ -10,13 +10,15 @@ def _about(description: str, **options: Any) -> dict[str, Any]:
 
 
 class ProblemSchema(Schema):
-    """An RFC 9457 problem document."""
+    """An RFC 9457 problem document. A step's or a stream's has its usual fields too."""
 
     type = fields.String(required=True)
     title = fields.String(required=True)
     status = fields.Integer(required=True)
     detail = fields.String(**_about("What is wrong.", required=True))
     field = fields.String(**_about("The field at fault, where there is one."))
+    near = fields.List(fields.String(), **_about("For an unknown policy: similar names."))
+    retry_after = fields.Float(**_about("Over a rate limit: how many seconds to wait."))
 
 
 class _Answer(Schema):
@@ -48,6 +50,8 @@ class NextActionSchema(ChoiceSchema):
     epsilon = fields.Float(**_about("The share of random actions that was used."))
     stored = fields.Boolean(**_about("Whether the transition is on disk."))
     duplicate = fields.Boolean(**_about("Whether its id had been seen before."))
+    applied = fields.Boolean(**_about("With `wait=applied`: whether answers include it now."))
+    reason = fields.String(**_about("Why it has not been applied."))
 
 
 class ReceiptSchema(Schema):
@@ -75,12 +79,16 @@ class PolicySchema(Schema):
     version = fields.Integer(required=True)
     revision = fields.Integer(required=True)
     transitions = fields.Dict(**_about("How many were `stored`, and how many `applied`."))
+    skipped = fields.Dict(**_about("How many transitions were not learned, by cause."))
     serving = fields.Dict(**_about("What is served, why, what it is waiting for, and any trial."))
     frozen = fields.Boolean(**_about("A frozen TorchScript module is served, but cannot learn."))
     read_as = fields.String(**_about("How another program's file was understood.", allow_none=True))
     hints = fields.List(fields.String(), **_about("What may be wrong, in plain words."))
     events = fields.List(fields.Dict(), **_about("The learner's latest decisions, with reasons."))
     live = fields.Dict(**_about("Figures from the transitions that it is sent."))
+    applied = fields.Boolean(**_about("After a change: whether the learner has carried it out."))
+    reason = fields.String(**_about("Why it has not."))
+    awaited_revision = fields.Integer(**_about("The revision that will include the change."))
 
 
 class VersionsSchema(Schema):

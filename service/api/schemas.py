@@ -18,6 +18,12 @@ _SHARE = {"type": "number", "minimum": 0, "maximum": 1}
 _COUNT = {"type": "integer", "minimum": 0}
 _FLAG = {"type": "boolean"}
 
+# Fields that several messages have. Each schema works on its own copy.
+_EPSILON = Checked(always(share), _SHARE, "The share of random actions.")
+_EPISODE = Checked(always(label), _LABEL, "A name for the episode, to keep players apart.")
+_ID = Checked(always(label), _LABEL, "Sent again with the same id, a message counts once.")
+_MIN_REVISION = Checked(always(count), _COUNT, "Wait for values that are at least this new.")
+
 
 def _state(description: Description) -> Check:
     return description.states.read
@@ -25,13 +31,14 @@ def _state(description: Description) -> Check:
 
 def _states(description: Description) -> Check:
     """A table's come as a list, and a network's end to end in one block of bytes."""
-    space, most = description.states, batch_limit(description, 1)
-    one_by_one = each(space.read, most)
-    if not isinstance(description, NetworkDescription) or not isinstance(space, VectorStates):
+    most = batch_limit(description, 1)
+    one_by_one = each(description.states.read, most)
+    if not isinstance(description, NetworkDescription):
         return one_by_one
+    read_all = description.states.read_all
 
     def read(states: Any) -> bytes:
-        at_once = type(states) is list and len(states) <= most and space.read_all(states)
+        at_once = type(states) is list and len(states) <= most and read_all(states)
         return at_once or b"".join(one_by_one(states))
 
     return read
@@ -74,22 +81,6 @@ def _mask(description: Description) -> Check:
     return read
 
 
-def _epsilon() -> Checked:
-    return Checked(always(share), _SHARE, "The share of random actions.")
-
-
-def _episode() -> Checked:
-    return Checked(always(label), _LABEL, "A name for the episode, to keep players apart.")
-
-
-def _id() -> Checked:
-    return Checked(always(label), _LABEL, "Sent again with the same id, a message counts once.")
-
-
-def _min_revision() -> Checked:
-    return Checked(always(count), _COUNT, "Wait for values that are at least this new.")
-
-
 class QuerySchema(Schema):
     """Give `state`, or `states` for many at once."""
 
@@ -99,20 +90,20 @@ class QuerySchema(Schema):
     masks = Checked(
         lambda policy: each(_mask(policy)), {"type": "array"}, "A mask for each of the states."
     )
-    min_revision = _min_revision()
+    min_revision = _MIN_REVISION
 
 
 class ActSchema(QuerySchema):
     """Give `state`, or `states` for many at once. Greedy unless `epsilon` is given."""
 
-    epsilon = _epsilon()
-    episode = _episode()
+    epsilon = _EPSILON
+    episode = _EPISODE
 
 
 class BeginSchema(ActSchema):
     """The first state of an episode."""
 
-    id = _id()
+    id = _ID
 
 
 class TransitionSchema(Schema):
@@ -131,17 +122,17 @@ class TransitionSchema(Schema):
         lambda policy: policy.actions.read_mask, _MASK, "Which actions are legal in `next_state`."
     )
     next_action = Checked(_action, _ACTION, "For SARSA: the action played in `next_state`.")
-    episode = _episode()
+    episode = _EPISODE
     probability = Checked(always(share), _SHARE, "The action's probability, as `/act` gave it.")
     version = Checked(always(count), _COUNT, "The version that chose the action.")
-    id = _id()
+    id = _ID
 
 
 class StepSchema(TransitionSchema):
     """A transition, answered with the action for its `next_state`."""
 
-    epsilon = _epsilon()
-    min_revision = _min_revision()
+    epsilon = _EPSILON
+    min_revision = _MIN_REVISION
 
 
 class BatchSchema(Schema):
@@ -153,4 +144,4 @@ class BatchSchema(Schema):
         "Learned in this order.",
         required=True,
     )
-    id = _id()
+    id = _ID

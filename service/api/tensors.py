@@ -17,6 +17,7 @@ _DTYPES |= {
     for kind in ("", "U")
     for bits in (8, 16, 32, 64)
 }
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, struct.error)
 
 
 def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
@@ -47,27 +48,15 @@ def read_request(
         try:
             size = (tensor.get("parameters") or {}).get("binary_data_size")
             array, binary = _array(tensor, None if size is None else binary[:size]), binary[size:]
-        except (
-            ValueError,
-            TypeError,
-            KeyError,
-            AttributeError,
-            OverflowError,
-            struct.error,
-        ) as error:
-            raise Invalid(
-                f"its data does not fit its shape and datatype ({str(error)[:100]})",
-                f"inputs[{number}]",
-            ) from None
+        except _MALFORMED as error:
+            cause = f"its data does not fit its shape and datatype ({str(error)[:100]})"
+            raise Invalid(cause, f"inputs[{number}]") from None
         name = "masks" if tensor.get("name") in ("mask", "masks") else "states"
         if name in query:
             raise Invalid("expected one tensor of states, and at most one named masks", "inputs")
         # To a table, a column of states is those states, not lists of one.
-        column = (
-            name == "states"
-            and array.shape[1:] == (1,)
-            and not isinstance(description.states, VectorStates)
-        )
+        discrete = name == "states" and not isinstance(description.states, VectorStates)
+        column = discrete and array.shape[1:] == (1,)
         query[name] = (array[:, 0] if column else array).tolist()
     return request, query
 

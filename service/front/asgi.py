@@ -13,9 +13,10 @@ from a2wsgi import WSGIMiddleware
 from ...models.errors import Invalid
 from ..api import limits
 from ..api.bodies import too_large
-from ..api.replies import Problem, problem_reply
+from ..api.replies import Problem
 from ..app import create_app
 from ..operations.dispatch import OPERATIONS, answer
+from ..serving.errors import problem_reply
 from ..serving.worker import Worker
 from ..settings import Settings
 from ..store.errors import Unavailable
@@ -106,9 +107,8 @@ class Front:
                 if (size := size + len(chunk)) > limit:
                     raise too_large("body", limit)
                 if size > SMALL_BYTES:
-                    self.worker.auth.grant(
-                        connection.head
-                    )  # strangers get no more memory than this
+                    # Strangers get no more memory than this.
+                    self.worker.auth.grant(connection.head)
                     self._buffered, counted = self._buffered + size - counted, size
                     if self._buffered > limits.BUFFERED_BYTES:
                         raise Problem(429, "too many large bodies are arriving at once")

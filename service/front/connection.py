@@ -62,9 +62,8 @@ class Connection:
 
     async def begin(self, reply: Reply, content_type: str, *more: tuple[str, str]) -> None:
         worker, counted = self._worker, self.last_part if self.last_part in OPERATIONS else "other"
-        worker.counters.count(counted, reply.status, perf_counter() - self._heard)
-        named = [("content-type", content_type), *reply.headers, *more]
-        named += worker.report(self.head, self._call, reply)
+        named = [("content-type", content_type), *reply.headers, *more, *worker.cors(self.head)]
+        named += worker.record(counted, self._heard, self.head, self._call, reply)
         headers = [(name.encode(), value.encode("latin-1")) for name, value in named]
         await self.send({"type": "http.response.start", "status": reply.status, "headers": headers})
 

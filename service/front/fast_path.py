@@ -6,6 +6,7 @@ class had never seen it, and reaches `asgi.Front`.
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 from http import HTTPStatus
 from time import perf_counter
 from types import SimpleNamespace
@@ -17,8 +18,9 @@ import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..api.calls import Call, Head
-from ..api.replies import Problem, Reply, problem_reply
+from ..api.replies import Problem, Reply
 from ..operations.dispatch import OPERATIONS, admit_socket, answer
+from ..serving.errors import problem_reply
 from .asgi import Front
 from .connection import GRACE_SECONDS, QUIET_SECONDS, SMALL_BYTES, head_of, route
 from .websocket import WebSocket
@@ -126,12 +128,8 @@ class FastPath(HttpToolsProtocol):
                 super().on_message_complete()
             return
         self._body, self._due, self._came = None, request, perf_counter()
-        try:
-            operation = answer(self._worker, request.operation, request.call, body)
-        except Exception as error:
-            self._reply(error)
-        else:
-            self._front.batcher.start(operation, self._reply)
+        operation = answer(self._worker, request.operation, request.call, body)
+        self._front.batcher.start(operation, self._reply)
 
     def shutdown(self) -> None:
         self._front.closing.set()
@@ -164,19 +162,14 @@ class FastPath(HttpToolsProtocol):
         def admitted(trusted: bool | Exception) -> None:
             if isinstance(trusted, Exception):
                 self._keep_alive = False
-                self._write(head, None, problem_reply(trusted))
+                self._write(None, head, None, problem_reply(trusted))
                 self.transport.close()
             elif not self.transport.is_closing():
                 self.connections.discard(self)
                 self._watch.cancel()
                 self._unset_keepalive_if_required()
-                WebSocket(
-                    lambda socket: WebSocketSession(
-                        front.worker, front.batcher, head, policy, socket
-                    ),
-                    self.connections,
-                    trusted,
-                ).take_over(self.transport, head)
+                session = partial(WebSocketSession, front.worker, front.batcher, head, policy)
+                WebSocket(session, self.connections, trusted).take_over(self.transport, head)
 
         if last_part == "stream":
             front.batcher.start(admit_socket(front.worker, policy, head), admitted)
@@ -219,27 +212,27 @@ class FastPath(HttpToolsProtocol):
             if self.cycle is _REPLY_DUE:
                 self.cycle = None  # type: ignore[assignment]
 
-    def _reply(self, result: Any) -> None:
+    def _reply(self, reply: Reply) -> None:
         request, self._due = self._due, None
         assert request
-        reply = result if type(result) is Reply else problem_reply(result)
         if self.transport.is_closing():
             return
         if reply.status == 200 and self._keep_alive:
             body = reply.encoded()
             self.transport.write(request.template % (len(body), body))
+            self._worker.record(request.operation, self._came, request.head, request.call, reply)
         else:
             self._last_request = None  # the keys may have changed
-            self._write(request.head, request.call, reply)
-        self._worker.counters.count(request.operation, reply.status, perf_counter() - self._came)
+            self._write(request.operation, request.head, request.call, reply)
         if not self._keep_alive:
             self.transport.close()
         elif self.pipeline:
             self.on_response_complete()
 
-    def _write(self, head: Head, call: Call | None, reply: Reply) -> None:
-        body = reply.encoded()
-        headers = [*self._worker.report(head, call, reply), ("content-length", str(len(body)))]
+    def _write(self, counted: str | None, head: Head, call: Call | None, reply: Reply) -> None:
+        worker, body = self._worker, reply.encoded()
+        headers = [*worker.cors(head), *worker.record(counted, self._came, head, call, reply)]
+        headers.append(("content-length", str(len(body))))
         if not self._keep_alive:
             headers.append(("connection", "close"))
         self.transport.write(_head_text(reply, headers) + b"\r\n" + body)

@@ -26,12 +26,12 @@ class WebSocket(picows.WSListener):
 
     def __init__(
         self,
-        new_session: Callable[[Socket], WebSocketSession],
+        session: Callable[[Socket], WebSocketSession],
         connections: set[Any],
         trusted: bool,
     ) -> None:
         """`connections` are those that the server shuts down, and waits for, when it stops."""
-        self._session, self._connections, self._trusted = new_session(self), connections, trusted
+        self._session, self._connections, self._trusted = session(self), connections, trusted
         self._fragments = bytearray()
 
     def take_over(self, transport: asyncio.Transport, head: Head) -> None:

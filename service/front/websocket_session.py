@@ -8,8 +8,9 @@ from typing import Any, Protocol
 import msgspec
 
 from ..api.calls import Call, Head
-from ..api.replies import Reply, problem_reply
+from ..api.replies import Reply
 from ..operations.dispatch import answer_message, introduction
+from ..serving.errors import problem_reply
 from ..serving.registry import Served
 from ..serving.worker import Worker, find
 from .batcher import Batcher
@@ -73,8 +74,8 @@ class WebSocketSession:
             while begun and begun[0][2] is not None:
                 weight, came, reply = begun.popleft()
                 self._weight -= weight
+                worker.record("stream", came, self._head, self.call, reply)
                 socket.send(reply.encoded())
-                worker.counters.count("stream", reply.status, perf_counter() - came)
             if not waiting or self._weight >= self._window or self._finding or socket.backed_up:
                 break
             if served := worker.registry.at_hand(self._policy):
@@ -118,20 +119,15 @@ class WebSocketSession:
         place: list[Any] = [1 + len(message) // 1024, perf_counter(), None]
         self._begun.append(place)
         self._weight += place[0]
-        try:
-            if isinstance(served, Exception):
-                raise served
+        if isinstance(served, Exception):
+            self._done(place, problem_reply(served))
+        else:
             assert self.call
             operation = answer_message(self._worker, served, self.call, message)
-        except Exception as error:
-            self._done(place, error)
-        else:
             self._batcher.start(operation, partial(self._done, place))
 
-    def _done(self, place: list[Any], result: Any) -> None:
-        place[2] = reply = result if type(result) is Reply else problem_reply(result)
-        if reply.status >= 400:
-            self._worker.report(self._head, self.call, reply)
+    def _done(self, place: list[Any], reply: Reply) -> None:
+        place[2] = reply
         if reply.status == 401:
             self.finish(_REFUSED)
         self.advance()

@@ -51,11 +51,10 @@ def choice(
         many = yield from _choices(worker, served, values, query, epsilon)
         return Reply(many | {"version": version, "revision": record.revision})
     state, mask = query["state"], query.get("mask")
-    row, known = (
-        values.row(state)
-        if isinstance(values, Table)
-        else (_finite((yield Pass(values, state))), True)
-    )
+    if isinstance(values, Table):
+        row, known = values.row(state)
+    else:
+        row, known = _finite((yield Pass(values, state))), True
     action = choose(row, mask, epsilon, worker.random) if epsilon else greedy(row, mask)
     return Reply(
         {
@@ -94,12 +93,10 @@ def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     record, values = served.record, served.policy.values
     body: dict[str, Any]
     if "state" in query:
-        state = query["state"]
-        row, known = (
-            values.row(state)
-            if isinstance(values, Table)
-            else (_finite((yield Pass(values, state))), True)
-        )
+        if isinstance(values, Table):
+            row, known = values.row(query["state"])
+        else:
+            row, known = _finite((yield Pass(values, query["state"]))), True
         body = {"q_values": row, "action": greedy(row, query.get("mask")), "known": known}
     else:
         q_values, flags = yield from _many(served, values, query)

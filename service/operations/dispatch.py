@@ -11,6 +11,7 @@ from ..api.bodies import read_json
 from ..api.calls import Call, Head
 from ..api.replies import Problem, Reply
 from ..serving.coroutines import Waits
+from ..serving.errors import problem_reply
 from ..serving.registry import Served
 from ..serving.worker import Worker, find
 from . import act, ingest, step
@@ -27,29 +28,30 @@ OPERATIONS: dict[str, tuple[Operation, int]] = {
 
 
 def answer(worker: Worker, name: str, call: Call, body: bytes) -> Waits[Reply]:
-    """Like the operation that it returns, this may itself raise for a bad request."""
+    """Never raises: a refusal is a reply too."""
     operation, role = OPERATIONS[name]
-    worker.auth.keyring.check(call.grant, role, call.policy)
-    if served := worker.registry.at_hand(call.policy):
-        return operation(worker, served, call, read_json(body))
-    return _after_finding(worker, operation, call, body)
-
-
-def _after_finding(worker: Worker, operation: Operation, call: Call, body: bytes) -> Waits[Reply]:
-    return (yield from operation(worker, (yield from find(worker, call)), call, read_json(body)))
+    try:
+        worker.auth.keyring.check(call.grant, role, call.policy)
+        served = worker.registry.at_hand(call.policy) or (yield from find(worker, call))
+        return (yield from operation(worker, served, call, read_json(body)))
+    except Exception as error:
+        return problem_reply(error)
 
 
 def answer_message(worker: Worker, served: Served, call: Call, body: bytes) -> Waits[Reply]:
-    """For a message that names its own operation, as those on a WebSocket do."""
-    message = read_json(body)
-    if type(message) is not dict:
-        raise Invalid(f"expected a JSON object with an op, got {shown(message)}")
-    name = message.pop("op", None)
-    if type(name) is not str or name not in OPERATIONS:
-        raise Invalid(unknown_name("op", name if type(name) is str else "", OPERATIONS), "op")
-    operation, role = OPERATIONS[name]
-    worker.auth.keyring.check(call.grant, role, call.policy)
-    return operation(worker, served, call, message)
+    """`answer`, for a message that names its own operation, as those on a WebSocket do."""
+    try:
+        message = read_json(body)
+        if type(message) is not dict:
+            raise Invalid(f"expected a JSON object with an op, got {shown(message)}")
+        name = message.pop("op", None)
+        if type(name) is not str or name not in OPERATIONS:
+            raise Invalid(unknown_name("op", name if type(name) is str else "", OPERATIONS), "op")
+        operation, role = OPERATIONS[name]
+        worker.auth.keyring.check(call.grant, role, call.policy)
+        return (yield from operation(worker, served, call, message))
+    except Exception as error:
+        return problem_reply(error)
 
 
 def admit_socket(worker: Worker, policy: str, head: Head) -> Waits[bool]:

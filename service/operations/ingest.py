@@ -10,6 +10,7 @@ from ..api.calls import Call
 from ..api.messages import Identified, transition_count
 from ..api.replies import Problem, Reply, no_policy
 from ..serving.coroutines import Wait, Waits, refused
+from ..serving.errors import as_problem
 from ..serving.rate_limit import Cost
 from ..serving.registry import WAIT_SECONDS, Served
 from ..serving.worker import Worker
@@ -17,6 +18,8 @@ from ..store import entries
 from ..store.database import LOCK_SECONDS
 from ..store.errors import Unavailable
 from ..store.log import Behind, Gone, Submission
+
+_NO_ANSWER = "the store has not answered: send this again, with the same id"
 
 
 def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
@@ -51,12 +54,10 @@ def submit(worker: Worker, served: Served, call: Call, submission: Submission) -
     steps, capacity = submission.transitions(), served.capacity
     try:
         worker.rate_limit.spend(call.grant, cost_of(served, call, steps))
-        if (
-            capacity
-            and steps
-            and capacity.may_fill(len(steps), max([len(one.state) for one in steps]))
-        ):
-            capacity.admit(steps)
+        if capacity and steps:
+            longest = max([len(one.state) for one in steps])
+            if capacity.may_fill(len(steps), longest):
+                capacity.admit(steps)
     except (Problem, Invalid) as refusal:
         return refused(refusal)
     return worker.appender.submit(served.record.id, submission)
@@ -94,14 +95,10 @@ def _committed(
         revision: int = yield Wait(pending, seconds, worker.appender.write)
     except Gone:
         raise no_policy(served.record.name) from None
-    except Behind:
-        raise Problem(429, "nothing was stored: the learner is too far behind") from None
-    except Unavailable as error:
-        raise Problem(503, f"the store is unavailable: {error}") from None
+    except (Behind, Unavailable) as error:
+        raise as_problem(error) from None
     except TimeoutError:
-        raise Problem(
-            503, "the store has not answered: send this again, with the same id"
-        ) from None
+        raise Problem(503, _NO_ANSWER) from None
     if submission.whole and submission.conflicts:
         raise conflict(submission.messages[submission.conflicts[0]])
     return revision

@@ -5,17 +5,10 @@ from statistics import fmean
 from typing import Any
 
 import msgspec
+from sqlalchemy import Connection
 
-from ...models.policy import (
-    Description,
-    NetworkDescription,
-    Policy,
-    is_frozen,
-    kind_of,
-    read_note,
-    spaces_text,
-)
-from ...models.spaces import Actions, VectorStates
+from ...models.policy import Description, Policy, is_frozen, kind_of, read_note, spaces_text
+from ...models.spaces import VectorStates
 from ..api import limits
 from ..api.access import ADMIN
 from ..api.admin_schemas import blank_policy, check_name
@@ -31,16 +24,18 @@ from .status import hints, serving_status
 
 def list_policies(worker: Worker, scope: Collection[str] | None) -> Reply:
     with worker.store.reading() as connection:
-        records = [
-            one for one in catalogue.records(connection) if scope is None or one.name in scope
-        ]
-    return Reply({"policies": [described(worker, record) for record in records]})
+        records = catalogue.records(connection)
+    listed = [described(worker, one) for one in records if scope is None or one.name in scope]
+    return Reply({"policies": listed})
 
 
 def record_of(worker: Worker, name: str) -> Record:
     with worker.store.reading() as connection:
-        record = catalogue.find(connection, name)
-    if record is None:
+        return _existing(connection, name)
+
+
+def _existing(connection: Connection, name: str) -> Record:
+    if (record := catalogue.find(connection, name)) is None:
         raise no_policy(name)
     return record
 
@@ -60,7 +55,7 @@ def create(worker: Worker, call: Call, body: bytes) -> Reply:
     policy = blank_policy(read_json(body))
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
-    if _outline(held) != _outline(wanted):
+    if not _is_as_asked(held, wanted):
         raise Problem(
             409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
         )
@@ -80,10 +75,14 @@ def _check_action_order(worker: Worker, name: str, body: bytes) -> None:
         )
 
 
-def _outline(description: Description) -> tuple[str, Actions, int | None]:
-    """As much of its spaces as the request for a blank policy can say."""
-    size = description.states.size if isinstance(description, NetworkDescription) else None
-    return kind_of(description), description.actions, size
+def _is_as_asked(held: Description, wanted: Description) -> bool:
+    """In as much of its spaces as the request for a blank policy can say."""
+    same_size = _state_size(wanted) in (None, _state_size(held))
+    return same_size and (kind_of(held), held.actions) == (kind_of(wanted), wanted.actions)
+
+
+def _state_size(description: Description) -> int | None:
+    return description.states.size if isinstance(description.states, VectorStates) else None
 
 
 def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[Record, bool]:
@@ -100,10 +99,7 @@ def add_policy(worker: Worker, name: str, policy: Policy, origin: str) -> tuple[
 
 def delete(worker: Worker, name: str) -> None:
     with worker.store.writing(alone=True) as connection:
-        record = catalogue.find(connection, name)
-        if record is None:
-            raise no_policy(name)
-        catalogue.remove(connection, record)
+        catalogue.remove(connection, _existing(connection, name))
     worker.registry.promise(name)
 
 
@@ -111,13 +107,13 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
     # The reply says how much has been applied.
     worker.registry.promise(record.name)
     description, progress = record.description, record.progress
-    states, returns = description.states, progress.recent_returns
+    returns = progress.recent_returns
     return {
         "name": record.name,
         "kind": kind_of(description),
         "actions": description.actions.written(),
-        "state_size": states.size if isinstance(states, VectorStates) else None,
-        "states": msgspec.to_builtins(states),
+        "state_size": _state_size(description),
+        "states": msgspec.to_builtins(description.states),
         "learning": msgspec.to_builtins(description.learning),
         "overrides": sorted(progress.overrides),
         "environment": description.environment,
@@ -127,13 +123,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         "revision": record.revision,
         "transitions": {"stored": record.stored, "applied": progress.applied},
         "skipped": progress.skipped,
-        "serving": serving_status(
-            description.learning,
-            progress.guard,
-            progress.trial,
-            progress.episodes,
-            progress.applied,
-        ),
+        "serving": serving_status(record),
         "frozen": is_frozen(description),
         "read_as": read_note(description),
         "hints": list(hints(record)),

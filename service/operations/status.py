@@ -6,7 +6,6 @@ from typing import Any
 
 from ...models.guard.rule import GuardState
 from ...models.guard.trials import SHARE, Trial
-from ...models.hyperparameters import Learning
 from ..store.catalogue import Record
 
 # Fewer transitions or episodes than these say too little.
@@ -58,10 +57,9 @@ def hints(record: Record) -> Iterator[str]:
         )
 
 
-def serving_status(
-    learning: Learning, guard: GuardState | None, trial: Trial | None, episodes: int, seen: int
-) -> dict[str, Any]:
-    guarded = guard is not None and learning.publish != "always"
+def serving_status(record: Record) -> dict[str, Any]:
+    guard, trial = record.progress.guard, record.progress.trial
+    guarded = guard is not None and record.description.learning.publish != "always"
     if guard is None:
         mode, why = "every update", "an update to a table changes only its own state"
     elif not guarded:
@@ -72,25 +70,24 @@ def serving_status(
     return {
         "mode": mode,
         "why": why,
-        "waiting_for": _waiting_for(learning, guard if guarded else None, trial, episodes, seen),
+        "waiting_for": _waiting_for(record, guard if guarded else None),
         "proven_version": guard.proven if guard else None,
         "baseline_return": baseline and baseline.mean,
         "trial": trial and _trial(trial),
     }
 
 
-def _waiting_for(
-    learning: Learning, guard: GuardState | None, trial: Trial | None, episodes: int, seen: int
-) -> str | None:
+def _waiting_for(record: Record, guard: GuardState | None) -> str | None:
+    trial, seen = record.progress.trial, record.progress.applied
     if trial and (played := trial.challenger.count):
         return f"the verdict on version {trial.version}, which has played {played:,} episodes"
     if trial:
         return f"the trial of version {trial.version}, which needs whole, named episodes"
-    if learning.paused:
+    if record.description.learning.paused:
         return "learning to be resumed: transitions are logged, but not learned"
     if guard is None:
         return None
-    if not episodes:
+    if not record.progress.episodes:
         return "episodes: none has been reported as ended, so nothing can be proven"
     if not guard.recent:
         return "whole episodes in which the policy chose the actions"

@@ -4,8 +4,9 @@ from typing import Any
 
 from ...models.errors import Invalid
 from ..api.calls import Call
-from ..api.replies import Problem, Reply, problem_reply
+from ..api.replies import Problem, Reply
 from ..serving.coroutines import Waits
+from ..serving.errors import problem_reply
 from ..serving.registry import Served
 from ..serving.worker import Worker
 from ..store import entries
@@ -49,9 +50,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     except (Problem, Invalid) as error:
         body, failure = body | {"stored": False}, error
     if failure is not None:
-        reply = problem_reply(failure)
-        reply.body |= body
-        return reply
+        return problem_reply(failure, body)
     if call.wait == "applied":
         body |= yield from applied(worker, served, revision, call.wait)
     return Reply(body, 202 if "reason" in body else 200)

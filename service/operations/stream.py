@@ -9,8 +9,9 @@ from ..api import limits
 from ..api.access import LEARN
 from ..api.bodies import Lines, read_json, too_large
 from ..api.calls import Call
-from ..api.replies import Problem, Reply, no_policy, problem_reply
+from ..api.replies import Problem, Reply, no_policy
 from ..serving.coroutines import Waits, pause
+from ..serving.errors import as_problem, problem_reply
 from ..serving.registry import Served
 from ..serving.worker import Worker, find
 from ..store import entries
@@ -23,18 +24,57 @@ STOPPING = "the service is stopping: send the lines after `line` again"
 
 
 class Stream:
+    """A door calls `feed` until the stream has `ended`, and then sends its `last_reply`."""
+
     def __init__(self, worker: Worker, served: Served, call: Call) -> None:
         self._worker, self._served, self._call = worker, served, call
         # Set to make it give up waiting for the learner.
         self.stopping = False
+        self.ended = False
+        self._failure: Problem | None = None
         self._lines = Lines()
         self._totals = {"line": 0, "accepted": 0, "duplicates": 0, "rejected": 0}
         self._revision = served.record.revision
         self._errors: list[dict[str, Any]] = []
+        self._errors_in_totals = 0
 
     def feed(self, chunk: bytes, last: bool = False) -> Waits[bool]:
-        """Stores the lines that the chunk completes. Returns whether there were any."""
+        """Stores the lines that the chunk completes. Returns whether running totals are due."""
         lines = self._lines.feed(chunk) + (self._lines.finish() if last else [])
+        try:
+            if not self.ended:
+                yield from self._take(lines)
+        except Problem as problem:
+            self.cut_short(problem)
+        self.ended |= last
+        return bool(lines) and not self.ended
+
+    def cut_short(self, failure: Problem) -> None:
+        self.ended, self._failure = True, failure
+
+    def running_totals(self) -> Waits[bytes]:
+        """A line for the client, or nothing if the stream has failed."""
+        if (report := (yield from self._report())) is None:
+            return b""
+        self._errors_in_totals = len(report["errors"])
+        return Reply(report).encoded()
+
+    def totals_sent(self) -> None:
+        """Later totals leave out the bad lines that the client has now been told of."""
+        del self._errors[: self._errors_in_totals]
+        self._errors_in_totals = 0
+
+    def last_reply(self, after_running_totals: bool) -> Waits[Reply]:
+        if (report := (yield from self._report())) is None:
+            assert self._failure
+            return problem_reply(self._failure, self._snapshot())
+        if after_running_totals or not report["rejected"]:
+            return Reply(report, 202 if "reason" in report else 200)
+        line, detail = report["errors"][0]["line"], report["errors"][0]["detail"]
+        summary = f"{report['rejected']} rejected, the first on line {line}: {detail}"
+        return problem_reply(Problem(422, summary), report)
+
+    def _take(self, lines: list[bytes | None]) -> Waits[None]:
         began_with = self._served.record.id
         self._served = yield from find(self._worker, self._call, LEARN)
         if self._served.record.id != began_with:
@@ -46,35 +86,28 @@ class Stream:
         failures += [(numbers[index], conflict(messages[index])) for index in submission.conflicts]
         failed = dict(sorted(failures, key=lambda failure: failure[0]))
         for number in list(failed)[: MOST_ERRORS - len(self._errors)]:
-            problem = problem_reply(failed[number]).body
-            about: dict[str, Any] = {
-                name: problem[name] for name in ("status", "detail", "field") if name in problem
-            }
-            self._errors.append({"line": number, **about})
+            problem = as_problem(failed[number])
+            about = {"line": number, "status": problem.status, "detail": str(problem)}
+            self._errors.append(about | problem.extra)
             if number == min(failed):
                 self._worker.rejections.note(
-                    began_with, self._call.sender, f"line {number}: {about['detail']}"
+                    began_with, self._call.sender, f"line {number}: {problem}"
                 )
         self._totals["line"] += len(lines)
         self._totals["accepted"] += submission.accepted
         self._totals["duplicates"] += submission.duplicates
         self._totals["rejected"] += len(failed)
-        return bool(lines)
 
-    def report(self) -> Waits[dict[str, Any]]:
+    def _report(self) -> Waits[dict[str, Any] | None]:
         """The totals so far, once the learner has those lines if the request waits for that."""
+        if self._failure:
+            return None
         report, wait = self._snapshot(), self._call.wait or "applied"
-        return report | (yield from applied(self._worker, self._served, self._revision, wait))
-
-    def reported(self, report: dict[str, Any]) -> None:
-        """The client has been sent this report, so later ones leave its bad lines out."""
-        del self._errors[: len(report["errors"])]
-
-    def cut_short(self, failure: Problem) -> Reply:
-        """The last word of a stream that could not go on."""
-        reply = problem_reply(failure)
-        reply.body |= self._snapshot()
-        return reply
+        try:
+            return report | (yield from applied(self._worker, self._served, self._revision, wait))
+        except Problem as problem:
+            self.cut_short(problem)
+            return None
 
     def _snapshot(self) -> dict[str, Any]:
         rest = {"applied": False, "revision": self._revision, "errors": self._errors.copy()}
@@ -142,15 +175,6 @@ class Stream:
                 raise Problem(503, STOPPING)
             yield from pause(min(left, 0.25))
             worker.auth.keyring.check(call.grant, LEARN, call.policy)
-
-
-def summary(report: dict[str, Any]) -> Reply:
-    """The one reply to a stream that took no running totals."""
-    if not report["rejected"]:
-        return Reply(report, 202 if "reason" in report else 200)
-    first = report["errors"][0]
-    detail = f"{report['rejected']} rejected, the first on line {first['line']}: {first['detail']}"
-    return problem_reply(Problem(422, detail, **report))
 
 
 def open_stream(worker: Worker, call: Call) -> Waits[Stream]:

@@ -29,7 +29,7 @@ def configure(worker: Worker, name: str, message: Any) -> Reply:
         changed(record.description.learning, changes)
     except Invalid as error:
         raise error.within("learning") from None
-    return _command(worker, record, Configure(changes))[0]
+    return _obeyed(worker, record, _logged(worker, record, Configure(changes)))
 
 
 def list_versions(worker: Worker, name: str) -> Reply:
@@ -52,7 +52,8 @@ def list_versions(worker: Worker, name: str) -> Reply:
 
 def save(worker: Worker, name: str) -> Reply:
     record = record_of(worker, name)
-    reply, position = _command(worker, record, Save())
+    position = _logged(worker, record, Save())
+    reply = _obeyed(worker, record, position)
     if reply.status == 202:
         return reply
     with worker.store.reading() as connection:
@@ -107,11 +108,9 @@ def rebuild(worker: Worker, name: str, message: Any) -> Reply:
     return reply
 
 
-def _command(worker: Worker, record: Record, command: Command) -> tuple[Reply, int]:
-    """The reply, and the command's position."""
+def _logged(worker: Worker, record: Record, command: Command) -> int:
     with worker.store.writing() as connection:
-        position = log.append_command(connection, record.id, command)
-    return _obeyed(worker, record, position), position
+        return log.append_command(connection, record.id, command)
 
 
 def kept_version(connection: Connection, record: Record, version: int) -> versions.About:

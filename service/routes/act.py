@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
-import orjson
 from flask import Blueprint, Response, request, stream_with_context
 
 from ..api import responses, schemas
 from ..api.access import ACT, LEARN
-from ..api.replies import NDJSON, Problem
+from ..api.replies import NDJSON, Problem, Reply
 from ..operations.dispatch import answer
 from ..operations.export import export_log
-from ..operations.stream import Stream, open_stream, summary
+from ..operations.stream import Stream, open_stream
 from ..serving.coroutines import run
-from . import middleware
-from .middleware import allows
+from .middleware import allows, body, call, head, whole_argument, worker
 from .openapi import IDEMPOTENCY_KEY, SINCE, WAIT, documented
 
 blueprint = Blueprint("act", __name__, url_prefix="/v1/policies/<name>")
@@ -21,15 +19,14 @@ blueprint = Blueprint("act", __name__, url_prefix="/v1/policies/<name>")
 _CHUNK_BYTES = 2**16
 
 
-def _answer(operation: str) -> Response:
-    worker, call = middleware.worker(), middleware.call()
-    return middleware.respond(run(answer(worker, operation, call, middleware.body())))
+def _answer(operation: str) -> Reply:
+    return run(answer(worker(), operation, call(), body()))
 
 
 @blueprint.post("/act")
 @allows(ACT)
 @documented([schemas.ActSchema], {200: responses.ChoiceSchema})
-def act(name: str) -> Response:
+def act(name: str) -> Reply:
     """Choose an action"""
     return _answer("act")
 
@@ -37,7 +34,7 @@ def act(name: str) -> Response:
 @blueprint.post("/q")
 @allows(ACT)
 @documented([schemas.QuerySchema], {200: responses.ValuesSchema})
-def q(name: str) -> Response:
+def q(name: str) -> Reply:
     """Get the value of each action"""
     return _answer("q")
 
@@ -49,7 +46,7 @@ def q(name: str) -> Response:
     {200: responses.NextActionSchema, 202: responses.NextActionSchema},
     [WAIT, IDEMPOTENCY_KEY],
 )
-def step(name: str) -> Response:
+def step(name: str) -> Reply:
     """Begin an episode, or report a transition, and get the next action"""
     return _answer("step")
 
@@ -61,39 +58,31 @@ def step(name: str) -> Response:
     {200: responses.ReceiptSchema, 202: responses.ReceiptSchema},
     [WAIT, IDEMPOTENCY_KEY],
 )
-def transitions(name: str) -> Response:
+def transitions(name: str) -> Reply | Response:
     """Learn from transitions
 
     As `application/x-ndjson`, the body is any number of such messages, one a line. With that type
     in `Accept` too, running totals come back while the request is still open.
     """
-    if not middleware.head().is_stream():
+    if not head().is_stream():
         return _answer("transitions")
-    stream = run(open_stream(middleware.worker(), middleware.call()))
-    if middleware.head().wants_running_totals():
+    stream = run(open_stream(worker(), call()))
+    if head().wants_running_totals():
         return Response(stream_with_context(_running_totals(stream)), content_type=NDJSON)
-    try:
-        while chunk := request.stream.read(_CHUNK_BYTES):
-            run(stream.feed(chunk))
-        run(stream.feed(b"", last=True))
-        return middleware.respond(summary(run(stream.report())))
-    except Problem as problem:
-        return middleware.respond(stream.cut_short(problem))
+    while not stream.ended:
+        chunk = request.stream.read(_CHUNK_BYTES)
+        run(stream.feed(chunk, last=not chunk))
+    return run(stream.last_reply(False))
 
 
 def _running_totals(stream: Stream) -> Iterator[bytes]:
-    try:
+    while not stream.ended:
         # A WSGI read waits until it is filled, so only a line at a time can be answered promptly.
-        while chunk := request.stream.readline(_CHUNK_BYTES):
-            if run(stream.feed(chunk)):
-                report = run(stream.report())
-                yield orjson.dumps(report) + b"\n"
-                stream.reported(report)
-        run(stream.feed(b"", last=True))
-        last = run(stream.report())
-    except Problem as problem:
-        last = stream.cut_short(problem).body
-    yield orjson.dumps(last) + b"\n"
+        chunk = request.stream.readline(_CHUNK_BYTES)
+        if run(stream.feed(chunk, last=not chunk)):
+            yield run(stream.running_totals())
+            stream.totals_sent()
+    yield run(stream.last_reply(True)).encoded()
 
 
 @blueprint.get("/transitions")
@@ -103,14 +92,14 @@ def log(name: str) -> Response:
 
     NDJSON: a line about the policy and what has been pruned, then one transition a line.
     """
-    since = middleware.whole_argument("since") or 0
-    return Response(export_log(middleware.worker(), name, since), content_type=NDJSON)
+    since = whole_argument("since") or 0
+    return Response(export_log(worker(), name, since), content_type=NDJSON)
 
 
 @blueprint.get("/stream")
 @allows(ACT)
 @documented([], {101: None}, [WAIT])
-def stream(name: str) -> Response:
+def stream(name: str) -> Reply:
     """Open a WebSocket
 
     Each message is the body of another route plus `op`: `act`, `q`, `step` or `transitions`.

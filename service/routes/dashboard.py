@@ -6,9 +6,9 @@ from pathlib import Path
 from flask import Blueprint, Response, request, send_from_directory
 
 from ..api import responses
+from ..api.replies import Reply
 from ..operations import inspecting
-from . import middleware
-from .middleware import allows
+from .middleware import allows, whole_argument, worker
 from .openapi import documented, query_parameter
 
 blueprint = Blueprint("dashboard", __name__)
@@ -52,9 +52,9 @@ def client(file: str) -> Response:
 
 @blueprint.get("/v1/policies/<name>/activity")
 @documented([], {200: responses.ActivitySchema})
-def activity(name: str) -> Response:
+def activity(name: str) -> Reply:
     """See recent figures, refused input, and hints on why it may not be learning"""
-    return middleware.respond(inspecting.activity(middleware.worker(), name))
+    return inspecting.activity(worker(), name)
 
 
 @blueprint.get("/v1/policies/<name>/table")
@@ -67,13 +67,8 @@ def activity(name: str) -> Response:
         query_parameter("limit", "How many rows: 50, or up to 1,000.", type="integer", minimum=1),
     ],
 )
-def table(name: str) -> Response:
+def table(name: str) -> Reply:
     """Browse a table's rows"""
-    offset, limit = (
-        middleware.whole_argument("offset") or 0,
-        middleware.whole_argument("limit") or 50,
-    )
+    offset, limit = whole_argument("offset") or 0, whole_argument("limit") or 50
     search = request.args.get("search", "")
-    return middleware.respond(
-        inspecting.table_rows(middleware.worker(), name, search, offset, limit)
-    )
+    return inspecting.table_rows(worker(), name, search, offset, limit)

@@ -12,14 +12,13 @@ from ..operations import act
 from ..serving.coroutines import run
 from ..serving.registry import Served
 from ..serving.worker import find
-from . import middleware
-from .middleware import allows
+from .middleware import allows, body, call, respond, worker
 
 blueprint = Blueprint("inference", __name__, url_prefix="/v2")
 
 
 def _served(version: str | None) -> Served:
-    served = run(find(middleware.worker(), middleware.call()))
+    served = run(find(worker(), call()))
     if version not in (None, str(served.record.version)):
         raise Problem(404, f"the version being served is {served.record.version}")
     return served
@@ -29,13 +28,13 @@ def _served(version: str | None) -> Served:
 @blueprint.get("/health/ready")
 @allows(None)
 def health() -> Response:
-    return middleware.respond(Reply({request.path.rstrip("/").rpartition("/")[2]: True}))
+    return respond(Reply({request.path.rstrip("/").rpartition("/")[2]: True}))
 
 
 @blueprint.get("")
 @allows(ACT, any_scope=True)
 def server() -> Response:
-    return middleware.respond(
+    return respond(
         Reply({"name": "qloop", "version": installed_version("qloop"), "extensions": []})
     )
 
@@ -44,7 +43,7 @@ def server() -> Response:
 @blueprint.get("/models/<name>/versions/<version>/ready")
 @allows(ACT)
 def model_ready(name: str, version: str | None = None) -> Response:
-    return middleware.respond(Reply({"name": _served(version).record.name, "ready": True}))
+    return respond(Reply({"name": _served(version).record.name, "ready": True}))
 
 
 @blueprint.get("/models/<name>")
@@ -57,7 +56,7 @@ def model(name: str, version: str | None = None) -> Response:
         "inputs": tensors.inputs_of(record.description),
         "outputs": tensors.outputs_of(record.description),
     }
-    return middleware.respond(Reply(about | ends))
+    return respond(Reply(about | ends))
 
 
 @blueprint.post("/models/<name>/infer")
@@ -68,12 +67,8 @@ def infer(name: str, version: str | None = None) -> Response:
     if length is not None and not (length.isdecimal() and len(length) < 10):
         raise Invalid("expected a count of bytes", "Inference-Header-Content-Length")
     description = served.record.description
-    asked, query = tensors.read_request(
-        middleware.body(), int(length) if length else None, description
-    )
-    reply = run(act.q(middleware.worker(), served, middleware.call(), query)).body
-    body = {"model_name": name, "model_version": str(reply["version"])}
-    body |= {"id": asked["id"]} if type(asked.get("id")) is str else {}
-    return middleware.respond(
-        Reply(body | {"outputs": tensors.write_outputs(asked, reply, description)})
-    )
+    asked, query = tensors.read_request(body(), int(length) if length else None, description)
+    reply = run(act.q(worker(), served, call(), query)).body
+    about = {"model_name": name, "model_version": str(reply["version"])}
+    about |= {"id": asked["id"]} if type(asked.get("id")) is str else {}
+    return respond(Reply(about | {"outputs": tensors.write_outputs(asked, reply, description)}))

@@ -71,8 +71,8 @@ def body(limit: int = limits.BODY_BYTES) -> bytes:
 
 def respond(reply: Reply) -> Response:
     g.reply = reply
-    content = reply.encoded()
-    return Response(content, reply.status, list(reply.headers), content_type=reply.content_type)
+    headers = list(reply.headers)
+    return Response(reply.encoded(), reply.status, headers, content_type=reply.content_type)
 
 
 def allows(role: int | None, *, any_scope: bool = False) -> Callable[[View], View]:
@@ -103,7 +103,7 @@ def admit() -> None:
 def account(response: Response) -> Response:
     last_part = request.path.rpartition("/")[2]
     route = last_part if last_part in OPERATIONS and request.method == "POST" else "other"
-    worker().counters.count(route, response.status_code, perf_counter() - g.came)
     reply = g.get("reply") or Reply({}, response.status_code)
-    response.headers.extend(worker().report(head(), g.get("call"), reply))
+    response.headers.extend(worker().cors(head()))
+    response.headers.extend(worker().record(route, g.came, head(), g.get("call"), reply))
     return response

@@ -3,9 +3,10 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import Blueprint, Response, current_app
 from flask_swagger_ui import get_swaggerui_blueprint
@@ -13,10 +14,9 @@ from marshmallow import Schema
 
 from ..api import responses
 from ..api.replies import JSON, PROBLEM_JSON, Reply
-from . import middleware
-from .middleware import allows
+from .middleware import allows, respond
 
-View = TypeVar("View", bound=Callable[..., Response])
+_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 
 
 def query_parameter(name: str, description: str, **schema: Any) -> dict[str, Any]:
@@ -39,7 +39,6 @@ SINCE = query_parameter(
     "since", "Leave out the transitions up to this revision.", type="integer", minimum=0
 )
 TRIAL = query_parameter("trial", "Serve the upload only once it has won a trial.", type="boolean")
-_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 
 blueprint = Blueprint("openapi", __name__)
 swagger_ui = get_swaggerui_blueprint(
@@ -53,17 +52,22 @@ def documented(
     bodies: Sequence[type[Schema] | type[list[Any]]],
     replies: Mapping[int, type[Schema] | None],
     parameters: Sequence[dict[str, Any]] = (),
-) -> Callable[[View], View]:
+) -> Callable[[Callable[..., Reply | Response]], Callable[..., Response]]:
     """Puts a view in the document. Its docstring gives the summary and the description.
 
-    A query parameter that is not among `parameters` is refused.
+    The view may return a `Reply`. A query parameter that is not among `parameters` is refused.
     """
 
-    def register(view: View) -> View:
+    def register(view: Callable[..., Reply | Response]) -> Callable[..., Response]:
+        @wraps(view)
+        def responding(**arguments: str) -> Response:
+            reply = view(**arguments)
+            return respond(reply) if isinstance(reply, Reply) else reply
+
         summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
         answers = {str(status): _response(status, schema) for status, schema in replies.items()}
         problem = {PROBLEM_JSON: {"schema": responses.ProblemSchema}}
-        operation = _operations[view] = {
+        operation = _operations[responding] = {
             "operationId": view.__name__,
             "summary": summary,
             "description": description,
@@ -75,8 +79,8 @@ def documented(
             schema = forms[0] if len(forms) == 1 else {"anyOf": forms}
             operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
         in_query = [one["name"] for one in parameters if one["in"] == "query"]
-        vars(view)["query_parameters"] = in_query
-        return view
+        vars(responding)["query_parameters"] = in_query
+        return responding
 
     return register
 
@@ -109,4 +113,4 @@ def document() -> Response:
     for name, schema in content["components"]["schemas"].items():
         if hasattr(responses, f"{name}Schema"):
             schema.pop("additionalProperties", None)
-    return middleware.respond(Reply(content))
+    return respond(Reply(content))

@@ -2,7 +2,9 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from random import Random
+from time import perf_counter
 
 from ..api.access import ACT, ADMIN
 from ..api.calls import Call, Head
@@ -14,9 +16,9 @@ from .appender import Appender
 from .auth import Auth
 from .coroutines import Waits
 from .counters import Counters
+from .errors import Rejections
 from .rate_limit import RateLimit
 from .registry import Registry, Served
-from .rejections import Rejections
 from .trial_assignment import TrialAssignment
 
 logger = logging.getLogger(__name__)
@@ -42,26 +44,26 @@ class Worker:
     def cors(self, head: Head) -> list[tuple[str, str]]:
         return cors_headers(head.headers, self.settings.origins)
 
-    def report(self, head: Head, call: Call | None, reply: Reply) -> list[tuple[str, str]]:
-        """Notes a reply where that is called for, and gives the headers that go with it."""
-        headers = self.cors(head)
+    def record(
+        self, route: str | None, came: float, head: Head, call: Call | None, reply: Reply
+    ) -> Sequence[tuple[str, str]]:
+        """Counts, notes and logs a reply, whichever door it leaves by. Gives headers to add."""
+        status = reply.status
+        if route:
+            self.counters.count(route, status, perf_counter() - came)
+        if status < 400 and (route == "stream" or not self.settings.log_requests):
+            return ()
         served = call and self.registry.at_hand(call.policy)
-        if call and served and reply.status in (400, 409, 413, 422):
+        if call and served and status in (400, 409, 413, 422):
             self.rejections.note(served.record.id, call.sender, reply.body.get("detail", ""))
-        if reply.status >= 400 or self.settings.log_requests:
-            given = head.headers.get("x-request-id", "")
-            request_id = (
-                given if _REQUEST_ID.fullmatch(given) else f"{self.random.getrandbits(64):016x}"
-            )
-            headers.append(("X-Request-Id", request_id))
-            if reply.status == 500 or self.settings.log_requests:
-                # Neither the query nor any header is logged, so a key cannot be.
-                about = {"method": head.method, "path": head.path[:300], "status": reply.status}
-                logger.info(
-                    "request",
-                    extra={"request_id": request_id, "sender": call and call.sender, **about},
-                )
-        return headers
+        given = head.headers.get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else self.random.randbytes(8).hex()
+        if status == 500 or self.settings.log_requests:
+            # Neither the query nor any header is logged, so a key cannot be.
+            who = {"request_id": request_id, "sender": call and call.sender}
+            what = {"method": head.method, "path": head.path[:300], "status": status}
+            logger.info("request", extra=who | what)
+        return [("X-Request-Id", request_id)]
 
     def close(self) -> None:
         self.appender.close()
@@ -71,10 +73,10 @@ class Worker:
 
 def find(worker: Worker, call: Call, role: int = ACT) -> Waits[Served]:
     worker.auth.keyring.check(call.grant, role, call.policy)
+    if served := worker.registry.at_hand(call.policy):
+        return served
     try:
-        return worker.registry.at_hand(call.policy) or (
-            yield from worker.registry.find(call.policy)
-        )
+        return (yield from worker.registry.find(call.policy))
     except Problem:
         raise missing(worker, call) from None
 
