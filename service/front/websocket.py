@@ -25,10 +25,7 @@ class WebSocket(picows.WSListener):
     _client_closed = False
 
     def __init__(
-        self,
-        session: Callable[[Socket], WebSocketSession],
-        connections: set[Any],
-        trusted: bool,
+        self, session: Callable[[Socket], WebSocketSession], connections: set[Any], trusted: bool
     ) -> None:
         """`connections` are those that the server shuts down, and waits for, when it stops."""
         self._session, self._connections, self._trusted = session(self), connections, trusted

@@ -29,9 +29,10 @@ def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply
 
 
 def charge_query(worker: Worker, call: Call, message: Any) -> None:
-    states = message.get("states") if type(message) is dict else None
-    many = len(states) // limits.STATES_PER_REQUEST if type(states) is list else 0
-    worker.rate_limit.spend(call.grant, (1 + many,))
+    if call.grant.expires or worker.rate_limit.limits_keys:
+        states = message.get("states") if type(message) is dict else None
+        many = len(states) // limits.STATES_PER_REQUEST if type(states) is list else 0
+        worker.rate_limit.spend(call.grant, (1 + many,))
 
 
 def choice(

@@ -34,9 +34,8 @@ def health() -> Response:
 @blueprint.get("")
 @allows(ACT, any_scope=True)
 def server() -> Response:
-    return respond(
-        Reply({"name": "qloop", "version": installed_version("qloop"), "extensions": []})
-    )
+    about = {"name": "qloop", "version": installed_version("qloop"), "extensions": []}
+    return respond(Reply(about))
 
 
 @blueprint.get("/models/<name>/ready")

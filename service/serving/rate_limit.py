@@ -46,6 +46,7 @@ class RateLimit:
         """`rate` is for keys and players alike; 0 limits only players."""
         messages = _Bucket("requests or transitions", rate or PLAYER_RATE, 2)
         scale = max(1, rate / PLAYER_RATE)
+        self.limits_keys = bool(rate)
         self._for_keys = [messages] if rate else []
         self._for_players = [
             messages,
@@ -69,8 +70,8 @@ class RateLimit:
             limit = f"{slowest.rate:,.10g} {slowest.what} a second"
             raise Problem(429, f"this sender is over its limit of {limit}", retry_after=longest)
 
-    def spend(self, grant: Grant, cost: tuple[int, ...] = (1,)) -> None:
-        if grant.expires or self._for_keys:
+    def spend(self, grant: Grant, cost: tuple[int, ...]) -> None:
+        if grant.expires or self.limits_keys:
             self.check(grant, cost)
             self._take(grant, cost)
 
