@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint container windows
+.PHONY: demo quick test lint container windows
 
 # The marker is newer than the files that say what to install.
 .venv/installed: pyproject.toml requirements.txt requirements-dev.txt
@@ -13,6 +13,9 @@ BIN := .venv/bin
 # Without a terminal to press Ctrl-C in, it stops by itself.
 demo: .venv/installed
 	$(BIN)/qloop demo $$(test -t 0 || echo --once)
+
+quick: .venv/installed
+	$(BIN)/pytest -n 2 --quick
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

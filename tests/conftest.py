@@ -20,6 +20,25 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only short tests that need no server")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items if config.getoption("quick") else ():
+        if item.get_closest_marker("slow") or "trained" in item.fixturenames:
+            item.add_marker(pytest.mark.skip(reason="slow"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_servers_if_quick(request):
+    """Starting a server is what skips a test, so there is no list of such tests to keep up."""
+    with pytest.MonkeyPatch.context() as patch:
+        for server in (Process, Postgres) if request.config.getoption("quick") else ():
+            patch.setattr(server, "__init__", lambda *_, **__: pytest.skip("needs a server"))
+        yield
+
+
 def needs(program):
     """The program's path. Without it the test is skipped, except in CI."""
     # Debian keeps PostgreSQL's programs, and nginx, off an ordinary user's path.

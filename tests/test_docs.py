@@ -19,12 +19,16 @@ RUN_ELSEWHERE = ("pip install", "make ", "qloop demo", "python examples/tictacto
 
 
 @pytest.mark.parametrize("document", ["README.md", "docs/guide.md"])
+@pytest.mark.slow
 def test_every_snippet_runs(document, tmp_path):
     port, services = free_port(), []
     text = (ROOT / document).read_text().replace(":8000", f":{port}")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {"PATH": path, "QLOOP_PORT": str(port), "QLOOP_URL": f"http://localhost:{port}"}
     shutil.copy(ROOT / "clients/javascript/qloop.js", tmp_path)
+    # Left to itself, curl exits with 0 whatever the reply's status.
+    (tmp_path / ".curlrc").write_text("fail-with-body\n")
+    env["CURL_HOME"] = str(tmp_path)
     (tmp_path / "package.json").write_text('{"type": "module"}')
 
     def run(*command):
@@ -70,6 +74,13 @@ def test_links_between_documents_lead_somewhere():
     for document in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", document.read_text()):
             assert (document.parent / target).exists(), (document.name, target)
+
+
+def test_the_guarantees_name_tests_that_exist():
+    text = (ROOT / "docs/guarantees.md").read_text()
+    code = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+    assert not [file for file in re.findall(r"`(\S+\.py)`", text) if not (ROOT / file).exists()]
+    assert not [name for name in re.findall(r"`(test_\w+)", text) if f"def {name}" not in code]
 
 
 def test_a_clone_has_every_folder_that_a_container_mounts():

@@ -39,6 +39,7 @@ def installed(request, tmp_path):
     return {"PYTHONPATH": str(site)}
 
 
+@pytest.mark.slow
 def test_an_installed_copy_trains_serves_and_plays(installed, tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | installed}
     where = "import qloop.service.store.migrations.versions as v; print(v.__file__)"

@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import jsonschema
 import pytest
 
 from ..policies import table_with
@@ -269,6 +270,56 @@ def test_the_api_describes_itself(api):
     assert transition["required"] == ["action", "reward", "state"]
     assert b"swagger" in api.request("GET", "/docs").data
     assert api.request("GET", "/healthz").status == 200
+
+
+def test_replies_have_exactly_the_documented_fields(serve):
+    service = serve("--rate-limit", 1000, env={"QLOOP_ADMIN_KEY": "k" * 40})
+    service.headers = {"Authorization": f"Bearer {'k' * 40}"}
+    document = service.request("GET", "/openapi.json").json()
+    schemas, unseen = document["components"]["schemas"], {}
+    for operation in (one for path in document["paths"].values() for one in path.values()):
+        for response in operation["responses"].values() if "responses" in operation else ():
+            for content in response.get("content", {}).values():
+                name = content["schema"]["$ref"].rpartition("/")[2]
+                unseen[name] = set(schemas[name]["properties"])
+                schemas[name]["additionalProperties"] = False
+
+    def check(method, path, message=None, name="game", **options):
+        reply = service.request(method, path.format(name=name), message, **options)
+        responses = document["paths"][path.partition("?")[0]][method.lower()]["responses"]
+        content = responses[str(reply.status) if reply.status < 400 else "default"]["content"]
+        schema = content[reply.headers["Content-Type"]]["schema"]
+        jsonschema.validate(reply.json(), schema | {"components": document["components"]})
+        unseen[schema["$ref"].rpartition("/")[2]] -= reply.json().keys()
+
+    policy = "/v1/policies/{name}"
+    check("PUT", policy, {"kind": "dqn", "actions": 2, "state_size": 1}, name="network")
+    check("PUT", policy, {"kind": "table", "actions": ["left", "right"]})
+    for route in ("act", "q"):
+        for query in ({"state": [0]}, {"states": [[0], [1]]}):
+            check("POST", f"{policy}/{route}", query)
+            check("POST", f"{policy}/{route}", query, name="network")
+    check("POST", f"{policy}/step", {"states": [0]})
+    check("POST", f"{policy}/step?wait=applied", STEP)
+    check("POST", f"{policy}/transitions", STEP, headers={"Content-Type": "application/x-ndjson"})
+    check("POST", f"{policy}/versions", {})
+    check("POST", f"{policy}/rebuild", {"version": 1, "without": "nobody"})
+    check("POST", f"{policy}/rollback", {"version": 1})
+    check("PATCH", policy, {"learning": {"paused": True}})
+    check("POST", f"{policy}/step?wait=applied", STEP)
+    check("POST", f"{policy}/transitions", STEP)
+    for route in ("", "/versions", "/senders", "/activity", "/table"):
+        check("GET", policy + route)
+    for path in ("/v1/policies", "/healthz", "/readyz"):
+        check("GET", path)
+    check("POST", "/v1/tokens", {"player": "ann"})
+    check("POST", f"{policy}/act", {})
+    check("POST", f"{policy}/act", {"state": 0}, name="gaem")
+    service.freeze_learner()
+    check("PATCH", policy, {"learning": {"paused": False}})
+    for _ in range(5):  # the rate limit allows one such batch every two seconds
+        check("POST", f"{policy}/transitions?wait=stored", [STEP] * 2000)
+    assert not {name: fields for name, fields in unseen.items() if fields}
 
 
 def test_a_misspelt_query_parameter_is_refused_and_changes_nothing(api):

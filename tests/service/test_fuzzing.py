@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -34,13 +33,12 @@ SPACES += [VectorStates((3,), layout=Items((OneOf(2), Fields({"id": Box((1,))}))
 @given(VALUES)
 def test_a_state_is_read_or_refused(value):
     for space in SPACES:
-        with suppress(Invalid):
+        try:
             state = space.read(value)
-            written = space.written(state)
-            assert (
-                space.read(written.tolist() if isinstance(space, VectorStates) else written)
-                == state
-            )
+        except Invalid:
+            continue
+        written = space.written(state)
+        assert space.read(written.tolist() if isinstance(space, VectorStates) else written) == state
 
 
 @given(st.lists(st.binary(max_size=8).map(lambda chunk: chunk.replace(b"\0", b"\n"))))

@@ -39,10 +39,12 @@ def metrics(name):
 
 
 @pytest.mark.parametrize(("env", "steps"), [("GridWorld-v0", 50_000), ("CliffWalking-v1", 100_000)])
+@pytest.mark.slow
 def test_a_table_comes_within_two_percent_of_value_iteration(env, steps):
     assert shortfall(train(env, "t.json", "--steps", steps)) < 0.02
 
 
+@pytest.mark.slow
 def test_sarsa_keeps_away_from_the_cliff_that_q_learning_walks_along():
     settings = {"steps": 100_000, "epsilon": 0.1, "alpha": 0.1}
     bold = train("CliffWalking-v1", "q.json", **settings)
