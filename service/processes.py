@@ -79,15 +79,9 @@ def set_up_logging(settings: Settings) -> None:
 def _structured(log_format: str) -> logging.Formatter:
     from structlog import dev, processors, stdlib
 
-    stamps = [stdlib.add_log_level, stdlib.ExtraAdder(), processors.TimeStamper("iso")]
-    renderer = (
-        processors.JSONRenderer() if log_format == "json" else dev.ConsoleRenderer(colors=False)
-    )
+    stamps: list[Any] = [stdlib.add_log_level, stdlib.ExtraAdder(), processors.TimeStamper("iso")]
+    plain = dev.ConsoleRenderer(colors=False)
+    renderer = processors.JSONRenderer() if log_format == "json" else plain
     return stdlib.ProcessorFormatter(
-        foreign_pre_chain=stamps,  # type: ignore[arg-type]
-        processors=[
-            stdlib.ProcessorFormatter.remove_processors_meta,
-            processors.format_exc_info,
-            renderer,
-        ],
+        renderer, foreign_pre_chain=[*stamps, processors.format_exc_info]
     )

@@ -52,15 +52,12 @@ class _Metrics(Collector):
         yield from self._requests()
         records, store = None, self._worker.store
         with suppress(Unavailable), store.reading() as connection:
-            learners = leases.living(connection, store.now(connection))
+            learners = len(leases.living(connection, store.now(connection)))
             records = catalogue.records(connection)
-        yield GaugeMetricFamily(
-            "qloop_store_up", "Whether the store can be read.", records is not None
-        )
+        up = records is not None
+        yield GaugeMetricFamily("qloop_store_up", "Whether the store can be read.", up)
         if records is not None:
-            yield GaugeMetricFamily(
-                "qloop_learners", "Learners with a current lease.", len(learners)
-            )
+            yield GaugeMetricFamily("qloop_learners", "Learners with a current lease.", learners)
             yield from _policies(records)
 
     def _requests(self) -> Iterator[Metric]:

@@ -25,9 +25,8 @@ _POLICY = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-act
 
 
 def _file(folder: Path, name: str) -> Response:
-    response = send_from_directory(
-        folder, name, mimetype=_TYPES.get(Path(name).suffix, "text/plain")
-    )
+    mimetype = _TYPES.get(Path(name).suffix, "text/plain")
+    response = send_from_directory(folder, name, mimetype=mimetype)
     response.headers["Content-Security-Policy"] = _POLICY
     return response
 

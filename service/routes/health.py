@@ -48,11 +48,8 @@ def metrics() -> Response:
 def mint_token() -> Reply:
     """Make a signed, expiring token for one player"""
     asked = load(TokenSchema(), read_json(body()))
-    token, expires = worker().auth.keyring.token(
-        call().grant,
-        asked["player"],
-        ROLES.index(asked["role"]),
-        asked.get("policies"),
-        asked["seconds"],
+    keyring, role = worker().auth.keyring, ROLES.index(asked["role"])
+    token, expires = keyring.token(
+        call().grant, asked["player"], role, asked.get("policies"), asked["seconds"]
     )
     return Reply({"token": token, "expires": expires}, 201)

@@ -19,9 +19,6 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 blueprint = Blueprint("middleware", __name__)
 
-# A view that is not listed here needs an admin key for the whole service, or for its policy.
-_roles: dict[Callable[..., Any], tuple[int | None, bool]] = {}
-
 
 def worker() -> Worker:
     current: Worker = current_app.extensions["qloop"]
@@ -79,7 +76,7 @@ def allows(role: int | None, *, any_scope: bool = False) -> Callable[[View], Vie
     """None opens the view to everyone. With `any_scope`, it minds a key's policies itself."""
 
     def register(view: View) -> View:
-        _roles[view] = role, any_scope
+        vars(view)["access"] = role, any_scope
         return view
 
     return register
@@ -91,7 +88,8 @@ def admit() -> None:
     view = current_app.view_functions.get(request.endpoint or "")
     if view is None or request.method == "OPTIONS" or request.blueprint == "swagger_ui":
         return
-    role, any_scope = _roles.get(view, (ADMIN, False))
+    # Unless it `allows` more, a view needs an admin key for the whole service, or for its policy.
+    role, any_scope = getattr(view, "access", (ADMIN, False))
     if role is not None:
         auth, policy = worker().auth, (request.view_args or {}).get("name")
         parameters = getattr(view, "query_parameters", ())

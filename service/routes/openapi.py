@@ -45,8 +45,6 @@ swagger_ui = get_swaggerui_blueprint(
     "/docs", "/openapi.json", config={"app_name": "qloop", "validatorUrl": None}
 )
 
-_operations: dict[Callable[..., Any], dict[str, Any]] = {}
-
 
 def documented(
     bodies: Sequence[type[Schema] | type[list[Any]]],
@@ -67,7 +65,7 @@ def documented(
         summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
         answers = {str(status): _response(status, schema) for status, schema in replies.items()}
         problem = {PROBLEM_JSON: {"schema": responses.ProblemSchema}}
-        operation = _operations[responding] = {
+        operation: dict[str, Any] = {
             "operationId": view.__name__,
             "summary": summary,
             "description": description,
@@ -79,7 +77,7 @@ def documented(
             schema = forms[0] if len(forms) == 1 else {"anyOf": forms}
             operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
         in_query = [one["name"] for one in parameters if one["in"] == "query"]
-        vars(responding)["query_parameters"] = in_query
+        vars(responding).update(operation=operation, query_parameters=in_query)
         return responding
 
     return register
@@ -101,7 +99,7 @@ def document() -> Response:
     )
     spec.components.security_scheme("key", {"type": "http", "scheme": "bearer"})
     for rule in current_app.url_map.iter_rules():
-        if operation := _operations.get(current_app.view_functions[rule.endpoint]):
+        if operation := getattr(current_app.view_functions[rule.endpoint], "operation", None):
             (method,) = set(rule.methods or ()) - {"HEAD", "OPTIONS"}
             spec.path(
                 re.sub(r"<(\w+)>", r"{\1}", rule.rule),
