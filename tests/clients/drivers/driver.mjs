@@ -1,7 +1,7 @@
 // Runs the JavaScript client for test_clients.py, as driver.py describes.
 
 import { createInterface } from "node:readline";
-import { Client, Refused } from "../../clients/javascript/qloop.js";
+import { Client, Refused } from "../../../clients/javascript/qloop.js";
 
 const [url, policy, deadline, queueSize] = process.argv.slice(2);
 const client = new Client(policy, { url, deadline: Number(deadline), queueSize: Number(queueSize) });
