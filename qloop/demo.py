@@ -12,8 +12,9 @@ from pathlib import Path
 
 from .client import Client
 from .models.errors import Invalid
-from .models.files import save_policy
+from .models.files import OWN_FORMATS, default_format, save_policy
 from .models.hyperparameters import TableLearning
+from .models.networks.torch_support import require_torch
 from .models.policy import TableDescription, table_policy
 from .remote import Remote
 from .service import supervisor
@@ -24,7 +25,6 @@ from .training.environments import Environment, Game
 from .training.spaces import actions_of, table_states
 
 QLOOP = [sys.executable, "-m", "qloop"]
-TRAINED = {"taxi.json": "Taxi-v4", "cartpole.pt": "CartPole-v1"}
 _GRID = Environment("GridWorld-v0")
 _START_SECONDS, _STOP_SECONDS = 60, 15
 _STEPS_PER_SECOND = 40
@@ -108,12 +108,19 @@ def train_and_play(policies: Path, service: Service, say: Callable[[str], None])
         if command.returncode:
             raise Invalid(f"qloop {arguments[0]} failed")
 
-    for name, env in TRAINED.items():
-        file = policies / name
-        if not file.exists():
-            run("train", env, "--out", str(file))
-        service.await_policy(file.stem)
-        run("play", file.stem, "--learn", "--episodes", "32", "--url", service.url)
+    def train_then_play(name: str, env: str, kind: str) -> None:
+        if not any((policies / f"{name}.{ending}").exists() for ending in OWN_FORMATS):
+            run("train", env, "--out", str(policies / f"{name}.{default_format(kind)}"))
+        service.await_policy(name)
+        run("play", name, "--learn", "--episodes", "32", "--url", service.url)
+
+    train_then_play("taxi", "Taxi-v4", "table")
+    try:
+        require_torch("learning a network")
+    except Invalid as error:
+        say(f"\nCartPole is left out: {error}.")
+    else:
+        train_then_play("cartpole", "CartPole-v1", "dqn")
 
 
 @contextmanager

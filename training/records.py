@@ -57,7 +57,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def _folder_for(policy_file: Path) -> Path:
-    """NAME.run, unless that holds a run of the other kind: then NAME.json.run or NAME.pt.run."""
+    """NAME.run, unless that holds a run of the other kind: then the file's whole name + .run."""
     usual, apart = policy_file.with_suffix(".run"), Path(f"{policy_file}.run")
     if apart.exists():
         return apart

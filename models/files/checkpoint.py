@@ -1,4 +1,4 @@
-"""A Q-network as a TorchScript archive, with qloop's description beside the module.
+"""A Q-network as one of torch's archives, with qloop's description beside the module.
 
 The description names each array's digest, by which the array is found among the archive's raw
 tensors. So reading needs no torch and runs nothing from the file, and what qloop serves is the very
@@ -19,6 +19,7 @@ import orjson
 from .. import limits
 from ..errors import Invalid
 from ..networks.network import Network, array_shapes
+from ..networks.torch_support import require_foreign_modules
 from ..policy import NetworkDescription, Policy
 from .checks import checked
 from .foreign import Reading, stable_baselines, state_dicts
@@ -33,23 +34,25 @@ _OLD_TORCH = bytes.fromhex("80028a0a6cfc9c46f9206aa85019")
 _EXPORTED = {"archive_format", "serialized_exported_program.json"}
 
 
-def encode(policy: Policy) -> bytes:
-    if not isinstance(policy.values, Network):
-        raise Invalid("a table cannot be written as .pt: use .json, .csv or .npy")
-    from ..networks.modules import build
-    from ..networks.torchscript import QNetwork, script
+def encode(policy: Policy, network: Network) -> bytes:
+    from ..networks.modules import QNetwork, build
+    from ..networks.torchscript import script
 
-    layers = build(policy.values).eval()
-    if module := policy.values.module:
+    layers = build(network).eval()
+    if module := network.module:
         hints = {"state_shape": module.state_shape, "gamma": policy.description.learning.gamma}
         return script(layers.get_submodule("0.module"), {_HINTS: orjson.dumps(hints)})
-    digests = {name: _digest(array.tobytes()) for name, array in policy.values.arrays.items()}
+    digests = {name: _digest(array.tobytes()) for name, array in network.arrays.items()}
     header = {**header_of(policy.description), "arrays": digests}
     written = orjson.dumps(header, option=orjson.OPT_INDENT_2)
-    return script(
-        QNetwork(layers, policy.values.states.size).eval(),
-        {_HEADER: written, _PROBES: policy.probes},
-    )
+    whole = QNetwork(layers, network.states.size).eval()
+    return script(whole, {_HEADER: written, _PROBES: policy.probes})
+
+
+def encode_exported(policy: Policy, network: Network) -> bytes:
+    from ..networks.modules import exported
+
+    return exported(network, {_HEADER: orjson.dumps(header_of(policy.description)).decode()})
 
 
 def is_torch_file(content: bytes) -> bool:
@@ -67,18 +70,19 @@ def decode_local(content: bytes, reading: Reading, may_run: bool) -> Policy:
             return _own(members)
     if members.keys() & _EXPORTED:
         raise Invalid(
-            "it is a torch.export program, which qloop does not read: save the model with "
-            "torch.jit.save(torch.jit.trace(model, states), ...), or save model.state_dict()"
+            "it is a torch.export program, which qloop does not read: save model.state_dict(), "
+            "or, before torch 2.16, use torch.jit.save(torch.jit.trace(model, states), ...)"
         )
-    from .foreign import torchscript_modules, unpickling
-
     if "policy.pth" in members and "data" in members:
-        weights = unpickling.read_saved(members["policy.pth"])[0].get("", {})
+        weights = state_dicts.read_saved(members["policy.pth"])[0].get("", {})
         return stable_baselines.read(members["data"], weights, reading)
     if "constants.pkl" not in members:
-        return state_dicts.read(*unpickling.read_saved(content), reading)
+        return state_dicts.read(*state_dicts.read_saved(content), reading)
     if not may_run:
         raise Invalid("it is a TorchScript module, whose code is run: if you trust it, name it .pt")
+    require_foreign_modules()
+    from .foreign import torchscript_modules
+
     return torchscript_modules.from_torchscript(
         content, reading, orjson.loads(members.get(f"extra/{_HINTS}", b"{}"))
     )

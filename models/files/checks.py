@@ -25,13 +25,13 @@ def check_table_size(values: int) -> None:
 
 
 def checked(policy: Policy, trusted: bool = False) -> Policy:
-    if isinstance(policy.values, Network) and policy.values.module and not trusted:
+    if isinstance(policy.values, Table):
+        _check_table(policy.values)
+    elif policy.values.module and not trusted:
         raise Invalid(
             "it runs its own TorchScript code, which is only ever loaded from a local file: "
             "put it in the served folder"
         )
-    if isinstance(policy.values, Table):
-        _check_table(policy.values)
     else:
         _check_network(policy.values, policy.description.actions.count, policy.probes)
     return policy

@@ -9,7 +9,7 @@ from ..policy import Description, NetworkDescription, TableDescription
 
 FORMAT_VERSION = 1
 
-Kind = TypeVar("Kind", TableDescription, NetworkDescription)
+Kind = TypeVar("Kind", bound=Description)
 
 
 def header_of(description: Description) -> dict[str, Any]:
@@ -32,8 +32,4 @@ def description_in(header: Any, kind: type[Kind]) -> Kind:
 
 def any_description_in(header: Any) -> Description:
     is_network = isinstance(header, dict) and header.get("kind") == "dqn"
-    return (
-        description_in(header, NetworkDescription)
-        if is_network
-        else description_in(header, TableDescription)
-    )
+    return description_in(header, NetworkDescription if is_network else TableDescription)

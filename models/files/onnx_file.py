@@ -8,7 +8,6 @@ import onnx
 import orjson
 from onnx import helper, numpy_helper
 
-from ..errors import Invalid
 from ..networks import layers
 from ..networks.network import Network
 from ..policy import Policy
@@ -37,10 +36,7 @@ class _Graph:
         return str(self.constants[-1].name)
 
 
-def encode(policy: Policy) -> bytes:
-    network = policy.values
-    if not isinstance(network, Network):
-        raise Invalid("a table cannot be written as .onnx: use .json, .csv or .npy")
+def encode(policy: Policy, network: Network) -> bytes:
     graph = _Graph()
     x = graph.reshape("states", network.states.size)
     for index, layer in enumerate(network.layers):
@@ -89,8 +85,7 @@ def _add(graph: _Graph, layer: layers.Layer, arrays: layers.Arrays, x: str) -> s
             return op("Relu", x)
         case layers.Tanh():
             return op("Tanh", x)
-        case layers.Module():
-            raise Invalid("this module runs its own TorchScript code: export it with torch.onnx")
         case layers.Dueling(actions):
             advantages = np.eye(actions + 1, dtype=np.float32)[:, 1:]
             return op("MatMul", x, advantages + layer.baseline())
+    raise NotImplementedError(layer)

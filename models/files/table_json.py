@@ -17,13 +17,10 @@ from .header import description_in, header_of
 _OWN = re.compile(rb'"format"\s*:\s*"qloop"')
 
 
-def encode(policy: Policy) -> bytes:
-    if not isinstance(policy.values, Table):
-        raise Invalid("a network cannot be written as .json: use .pt or .onnx")
-    rows = policy.values.rows
+def encode(policy: Policy, table: Table) -> bytes:
     header = [_line(b"  ", name, value) for name, value in header_of(policy.description).items()]
-    table = [_line(b"    ", key, rows[key]) for key in in_order(rows)]
-    return b'{\n%s,\n  "q_table": {\n%s\n  }\n}\n' % (b",\n".join(header), b",\n".join(table))
+    rows = [_line(b"    ", key, table.rows[key]) for key in in_order(table.rows)]
+    return b'{\n%s,\n  "q_table": {\n%s\n  }\n}\n' % (b",\n".join(header), b",\n".join(rows))
 
 
 def _line(indent: bytes, name: str, value: Any) -> bytes:

@@ -11,15 +11,12 @@ from ..policy import Policy
 from ..spaces.keys import parts_of
 from ..tables.table import Table
 from .foreign import Reading, pickle_refusal
-from .foreign.arrays import array_table
 from .foreign.cells import table_from
+from .foreign.roles import array_table
 
 
-def encode(policy: Policy) -> bytes:
+def encode(policy: Policy, table: Table) -> bytes:
     """States that the table has not learned get its initial values."""
-    table = policy.values
-    if not isinstance(table, Table):
-        raise Invalid("a network cannot be written as .npy: use .pt or .onnx")
     states = list(map(parts_of, table.rows))
     for key, state in zip(table.rows, states, strict=True):
         if len(state) != len(states[0]) or not all(

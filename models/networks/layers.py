@@ -1,6 +1,6 @@
 """The layers that a Q-network is described by, each with its NumPy forward pass.
 
-`neural/modules.py` builds the same layers in torch. Every layer takes and gives flat rows, and
+`modules.py` builds the same layers in torch. Every layer takes and gives flat rows, and
 may overwrite those that it takes.
 """
 
@@ -140,7 +140,10 @@ class Tanh(_Layer, frozen=True):
 
 
 class Module(_Layer, frozen=True):
-    """Someone else's TorchScript module. Its code stays in a local file, named by its digest."""
+    """Someone else's TorchScript module. Its code stays in a local file, named by its digest.
+
+    It has no NumPy forward pass: `torchscript.py` runs it.
+    """
 
     digest: str
     state_shape: tuple[Positive, ...]
@@ -149,11 +152,6 @@ class Module(_Layer, frozen=True):
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return self.arrays
-
-    def forward(self, arrays: Mapping[str, Array]) -> Forward:
-        from .modules import torch_forward
-
-        return torch_forward(self, arrays)
 
 
 class Dueling(_Layer, frozen=True):

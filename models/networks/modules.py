@@ -1,18 +1,13 @@
-"""A network's layers as torch modules, for learning and for TorchScript."""
+"""A network's layers as torch modules, for learning and for torch's file formats."""
 
-import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache
+import io
 
 import torch
 from torch import Tensor, nn
 
-from ..files.foreign.torchscript_modules import mixes_rows, row_by_row
 from . import layers
-from .local_modules import content_of
 from .network import Network
-from .torchscript import load_module
+from .torchscript import Foreign, load_arrays
 
 
 class Scale(nn.Module):
@@ -59,64 +54,36 @@ class Dueling(nn.Module):
         return x[:, 1:] + x @ self.baseline
 
 
-class Foreign(nn.Module):
-    def __init__(self, layer: layers.Module) -> None:
+class QNetwork(nn.Module):
+    """Takes states in their shape or flat, many or one, and gives their Q-values."""
+
+    def __init__(self, layers: nn.Module, size: int) -> None:
         super().__init__()
-        self.module = load_module(content_of(layer.digest))
-        self.shape = [-1, *layer.state_shape]
-        self.mixes_rows = _mixes_rows(layer.digest, layer.state_shape)
+        self.layers, self.size = layers, size
 
-    def forward(self, x: Tensor) -> Tensor:
-        if self.mixes_rows:
-            return row_by_row(self.module, x.reshape(self.shape))
-        # A copy, since the module may overwrite what it is given.
-        q_values: Tensor = self.module(x.reshape(self.shape).clone())
-        return q_values
-
-
-@cache
-def _mixes_rows(digest: str, shape: tuple[int, ...]) -> bool:
-    """Found from the file itself, so that it holds for every stored version that runs it."""
-    return mixes_rows(load_module(content_of(digest)), shape)
-
-
-def torch_forward(layer: layers.Module, arrays: Mapping[str, layers.Array]) -> layers.Forward:
-    """All versions of a module share one loaded copy, which takes on each one's weights."""
-    shared = _shared.get(layer.digest) or _shared.setdefault(layer.digest, _Shared(Foreign(layer)))
-
-    def forward(x: layers.Array) -> layers.Array:
-        with shared.lock, torch.no_grad():
-            if shared.arrays is not arrays:
-                _load(shared.module, arrays)
-                shared.arrays = arrays
-            q_values: layers.Array = shared.module(torch.from_numpy(x)).numpy()
-        return q_values
-
-    return forward
-
-
-@dataclass
-class _Shared:
-    module: nn.Module
-    arrays: Mapping[str, layers.Array] | None = None
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-_shared: dict[str, _Shared] = {}
-
-
-def _load(module: nn.Module, arrays: Mapping[str, layers.Array]) -> None:
-    # Not strict: a foreign module may also hold counters, which are not weights.
-    module.load_state_dict(
-        {name: torch.tensor(array) for name, array in arrays.items()}, strict=False
-    )
+    def forward(self, states: Tensor) -> Tensor:
+        q_values: Tensor = self.layers(states.to(torch.float32).reshape(-1, self.size))
+        return q_values[0] if states.dim() == 1 and q_values.size(0) == 1 else q_values
 
 
 def build(network: Network) -> nn.Sequential:
     """A module with its own copy of the network's arrays, under the same names."""
     module = nn.Sequential(*map(_module, network.layers))
-    _load(module, network.arrays)
+    load_arrays(module, network.arrays)
     return module.requires_grad_()
+
+
+def exported(network: Network, extra_files: dict[str, str]) -> bytes:
+    """A torch.export archive, for a batch of any size."""
+    module = QNetwork(build(network), network.states.size).eval().requires_grad_(False)
+    example, batch = torch.zeros(2, *network.states.shape), {0: torch.export.Dim("batch")}
+    program = torch.export.export(module, (example,), dynamic_shapes=(batch,))
+    for node in program.graph.nodes:
+        # It holds the paths of source files, and so the user's name.
+        node.meta.pop("stack_trace", None)
+    archive = io.BytesIO()
+    torch.export.save(program, archive, extra_files=extra_files)
+    return archive.getvalue()
 
 
 def _module(layer: layers.Layer) -> nn.Module:

@@ -10,6 +10,7 @@ from .. import limits
 from ..errors import Invalid
 from ..spaces import State, VectorStates
 from .layers import Array, Arrays, Convolution, Forward, Layer, Module
+from .torch_support import require_foreign_modules
 
 # A longer batch is taken in parts, which stay in the processor's cache.
 _ROWS_AT_ONCE = 256
@@ -57,7 +58,7 @@ class Network:
     @cached_property
     def _steps(self) -> list[Forward]:
         return [
-            layer.forward({name: self.arrays[f"{index}.{name}"] for name in layer.shapes()})
+            _forward(layer, {name: self.arrays[f"{index}.{name}"] for name in layer.shapes()})
             for index, layer in enumerate(self.layers)
         ]
 
@@ -82,6 +83,15 @@ class Network:
 
     def known(self, states: Sequence[State]) -> list[bool]:
         return [True] * len(states)
+
+
+def _forward(layer: Layer, arrays: Arrays) -> Forward:
+    if not isinstance(layer, Module):
+        return layer.forward(arrays)
+    require_foreign_modules()
+    from .torchscript import torch_forward
+
+    return torch_forward(layer, arrays)
 
 
 def array_shapes(layers: Sequence[Layer]) -> dict[str, tuple[int, ...]]:

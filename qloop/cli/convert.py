@@ -64,8 +64,9 @@ def convert(
 ) -> None:
     """Convert a policy file, qloop's or another program's.
 
-    IN is a table (.json, .csv, .npy) or a network (TorchScript, a state_dict, or a
-    Stable-Baselines3 .zip). OUT is .json, .csv or .npy for a table, and .pt or .onnx for a network.
+    IN is a table (.json, .csv, .npy) or a network (.safetensors, TorchScript, a state_dict, or a
+    Stable-Baselines3 .zip). OUT is .json, .csv or .npy for a table, and .pt, .safetensors, .pt2
+    or .onnx for a network.
     """
     from ..models import expand
     from ..models.files.foreign import Reading

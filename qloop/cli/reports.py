@@ -30,9 +30,10 @@ def write_policy(policy: "Policy", out: Path) -> None:
 
 def write_keeping(content: bytes, out: Path) -> None:
     """A policy that this replaces may be the only copy of a long run."""
+    from ..models.files import OWN_FORMATS
     from ..models.files.atomic import write_atomically
 
-    if out.suffix.lower() in (".json", ".pt") and out.exists() and out.read_bytes() != content:
+    if out.suffix.lower()[1:] in OWN_FORMATS and out.exists() and out.read_bytes() != content:
         from ..training.records import RunFolder
 
         click.echo(f"The earlier {out} is kept as {RunFolder(out).keep_replaced()}.", err=True)

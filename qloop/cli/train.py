@@ -10,17 +10,22 @@ import click
 from ..models.errors import Invalid
 from .options import FILE
 
-_KINDS = {".json": "table", ".pt": "dqn"}
+_ALGORITHMS = {"q-learning": "table", "sarsa": "table", "dqn": "dqn"}
 # A resumed run's learner was built with these.
 _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 
 
 @click.command()
 @click.argument("env", required=False)
-@click.option("--out", required=True, type=FILE, help="NAME.json for a Q-table, NAME.pt for a DQN.")
+@click.option(
+    "--out",
+    required=True,
+    type=FILE,
+    help="NAME.json for a Q-table, NAME.pt or NAME.safetensors for a DQN.",
+)
 @click.option(
     "--algo",
-    type=click.Choice(["q-learning", "sarsa", "dqn"]),
+    type=click.Choice(list(_ALGORITHMS)),
     help="By default, as --out implies.",
 )
 @click.option("--seed", type=click.IntRange(0), help="The same seed gives the same policy.")
@@ -77,9 +82,9 @@ def train(
     from ..training.unused import Reasons, Settings, refuse_unused, unused_online
     from . import runs
 
-    kind = _kind(out, algo)
+    kind = _kind(out, algo, will_train=not show_config)
     filed = read_config(config) if config else {}
-    typed = _typed(assignments, filed, {**budget, "algo": algo if kind == "table" else None})
+    typed = _typed(assignments, filed, {**budget, "algo": None if algo == "dqn" else algo})
     if log is not None and not (env or resume):
         runs.offline(log, columns, init, without, kind, filed, typed, None if show_config else out)
         return
@@ -122,12 +127,22 @@ def _over(before: dict[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _kind(out: Path, algo: str | None) -> str:
-    kind = _KINDS.get(out.suffix.lower())
-    if kind is None:
-        raise Invalid("expected a .json file for a Q-table, or a .pt file for a DQN", "--out")
-    if algo and (algo == "dqn") != (kind == "dqn"):
-        raise Invalid(f"{algo} is saved as {'.pt' if algo == 'dqn' else '.json'}", "--out")
+def _kind(out: Path, algo: str | None, will_train: bool) -> str:
+    """Refuses now what would otherwise fail only when the policy is saved."""
+    from ..models.files import OWN_FORMATS, check_writable
+    from ..models.networks.torch_support import require_torch
+
+    if (kind := OWN_FORMATS.get(file_format := out.suffix.lower()[1:])) is None:
+        raise Invalid(
+            "expected a .json file for a Q-table, or a .pt or .safetensors file for a DQN", "--out"
+        )
+    if algo and _ALGORITHMS[algo] != kind:
+        endings = (f".{name}" for name, its in OWN_FORMATS.items() if its == _ALGORITHMS[algo])
+        raise Invalid(f"{algo} is saved as {' or '.join(endings)}", "--out")
+    if will_train:
+        if kind == "dqn":
+            require_torch("learning a network")
+        check_writable(kind, file_format)
     return kind
 
 

@@ -73,7 +73,10 @@ def rollback(policy: str, version: int, url: str) -> None:
 @click.option("--version", type=click.IntRange(1), help="A saved version, not the served values.")
 @url_option
 def export(policy: str, out: Path, version: int | None, url: str) -> None:
-    """Download a served POLICY as .json, .csv, .npy, .pt or .onnx; or its log, as .ndjson."""
+    """Download a served POLICY as a file, or its log as .ndjson.
+
+    A table is .json, .csv or .npy. A network is .pt, .safetensors, .pt2 or .onnx.
+    """
     from urllib.parse import urlencode
 
     from ..remote import Remote

@@ -4,15 +4,16 @@ import multiprocessing
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from copy import copy
 from typing import Any
 
 import orjson
 
 from ...models.errors import Invalid, unknown_name
-from ...models.files import ENCODERS
+from ...models.files import ENCODERS, check_writable, default_format, encode
 from ...models.files.logs.reader import header_line, transition_line
 from ...models.files.packed import pack, unpack
-from ...models.policy import Policy, TableDescription, as_saved, table_policy
+from ...models.policy import Policy, as_saved, kind_of
 from ...models.tables.table import Table
 from ..serving.coroutines import run
 from ..serving.worker import Worker
@@ -30,7 +31,7 @@ def export(
     """The served values, or a saved version; and the format, which by default is qloop's own."""
     served = run(worker.registry.find(name))
     record, progress, policy = served.record, served.record.progress, served.policy
-    file_format = (file_format or ("json" if isinstance(policy.values, Table) else "pt")).lower()
+    file_format = (file_format or default_format(kind_of(policy.description))).lower()
     file_format = {"torchscript": "pt"}.get(file_format, file_format)
     if file_format not in ENCODERS:
         raise Invalid(unknown_name("format", file_format, ENCODERS), "format")
@@ -42,22 +43,28 @@ def export(
         progress.replaced and progress.replaced.revision == record.revision
     ):
         policy = as_saved(policy, progress.explored)
-    if isinstance(policy.values, Table) and isinstance(policy.description, TableDescription):
-        # A copy, since the table may gain rows while it is written out.
-        policy = table_policy(policy.description, policy.values.rows.copy())
-    elif file_format == "pt" and "torch" not in sys.modules:
-        # In a process of its own, so that this worker does not carry torch from then on.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
-            return apart.submit(_torchscript, pack(policy)).result(), file_format
     try:
-        return ENCODERS[file_format](policy), file_format
+        return _file(policy, file_format), file_format
     except Invalid as error:
         raise error.within("format") from None
 
 
-def _torchscript(packed: bytes) -> bytes:
-    policy: Policy = unpack(packed)
-    return ENCODERS["pt"](policy)
+def _file(policy: Policy, file_format: str) -> bytes:
+    check_writable(kind_of(policy.description), file_format)
+    if isinstance(policy.values, Table):
+        # A copy, since the table may gain rows while it is written out.
+        table = copy(policy.values)
+        table.rows = table.rows.copy()
+        policy = Policy(policy.description, table)
+    elif file_format in ("pt", "pt2") and "torch" not in sys.modules:
+        # In a process of its own, so that this worker does not carry torch from then on.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
+            return apart.submit(_encode_packed, pack(policy), file_format).result()
+    return encode(policy, file_format)
+
+
+def _encode_packed(packed: bytes, file_format: str) -> bytes:
+    return encode(unpack(packed), file_format)
 
 
 def export_log(worker: Worker, name: str, since: int) -> Iterator[bytes]:

@@ -12,10 +12,9 @@ from ...policy import Policy
 from ...spaces.keys import state_key, state_of
 from ..checks import check_table_size
 from . import Reading, ambiguous
-from .arrays import array_table, matrix_table
 from .cells import Found, Row, action_spellings, are_indices, grouped, is_null, table_from
 from .columns import Column
-from .roles import table_in
+from .roles import array_table, matrix_table, table_in
 
 _TABLE = re.compile(r"q|q?(table|values?|vals|matrix|dict)|data|rows|entries|states|weights")
 _GAMMA = re.compile(r"gamma|discount(factor|rate)?|γ")

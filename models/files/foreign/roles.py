@@ -7,7 +7,7 @@ qloop's own count: `state`, `action`, and an action's number.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -261,3 +261,24 @@ def _option(columns: Columns, first: bool = False) -> str:
         return str(len(columns))
     names = ",".join(one.label for one in columns[:12]) + ",…" * (len(columns) > 12)
     return names if re.fullmatch(r"[\w,.…]+", names) else f'"{names}"'
+
+
+def array_table(array: Any, reading: Reading) -> Found:
+    """Its last axis is the action."""
+    if array.ndim < 2:
+        raise Invalid("expected a list of values for each state, and found only one list")
+    rows = array.reshape(-1, array.shape[-1]).tolist()
+    if array.ndim == 2:
+        return matrix_table(rows, reading)
+    layout = f"a state is {array.ndim - 1} indices, and the last axis is the action"
+    return Found(zip(np.ndindex(array.shape[:-1]), rows, strict=True), layout)
+
+
+def matrix_table(rows: Sequence[Sequence[Any]], reading: Reading) -> Found:
+    """A row of values for each state's number, unless the rows begin with their states."""
+    plain = any(type(row[0]) is float and row[0] % 1 for row in rows if row)
+    uneven = len(set(map(len, rows))) > 1 or len(rows[0]) < 2
+    if uneven or (plain and not reading.has("layout", "state_columns", "value_columns")):
+        return Found(enumerate(rows), "a row's number is its state")
+    columns = [Column(place, None, cells) for place, cells in enumerate(zip(*rows, strict=True))]
+    return table_in(columns, reading, is_array=True)
