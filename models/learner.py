@@ -4,24 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-import numpy as np
-
 from .networks.layers import Arrays
-from .policy import Policy, TableDescription
-from .tables.q_learning import QLearner
+from .policy import Policy
 from .tables.table import Rows
 from .transitions import Transition
 
 
 class Learner(Protocol):
-    # What it minimises, on its latest update.
-    loss: float
-    # How many updates have been left out, since they would have passed the bound on values.
-    left_out: int
+    """The defaults are those of one that serves all it learns, and keeps nothing but its values."""
 
-    @property
-    def replay_size(self) -> int:
-        """How many of the latest transitions `restore` can use."""
+    # What it minimises, on its latest update.
+    loss: float = 0.0
+    # How many updates have been left out, since they would have passed the bound on values.
+    left_out: int = 0
+    # How many of the latest transitions `restore` can use.
+    replay_size: int = 0
 
     def configure(self, learning: Any) -> None: ...
 
@@ -33,29 +30,27 @@ class Learner(Protocol):
 
     def keepable(self) -> Policy:
         """The candidate, in values that stay as they are."""
+        return self.candidate()
 
     def probes(self) -> bytes:
         """A sample of the states that it has learned from, to keep with a candidate."""
+        return b""
 
     def stay_near(self, proven: Policy | None) -> None:
         """From now on, `servable` chooses nearly as this policy does."""
+        return
 
     def servable(self) -> Policy:
         """As much of the candidate as may be served. Raises ArithmeticError if it has diverged."""
+        return self.candidate()
 
     def changed_rows(self) -> Rows | None:
         """Those updated since this was last asked; None if any value may have been."""
+        return None
 
     def snapshot(self, with_replay: bool = False) -> Arrays:
         """What resuming needs, beside the values."""
+        return {}
 
-    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None: ...
-
-
-def learner_for(policy: Policy, random: np.random.Generator | None = None) -> Learner:
-    """It takes over a table's rows, and changes them in place."""
-    if isinstance(policy.description, TableDescription):
-        return QLearner(policy)
-    from .networks.dqn import DqnLearner
-
-    return DqnLearner(policy, random or np.random.default_rng())
+    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None:
+        return

@@ -15,6 +15,7 @@ from torch.optim.adam import adam
 from ..errors import Invalid
 from ..guard.rule import is_plausible
 from ..hyperparameters import NetworkLearning
+from ..learner import Learner
 from ..policy import NetworkDescription, Policy
 from ..transitions import Transition
 from .dqn_loss import QFunction, dqn_loss, n_step_targets
@@ -35,10 +36,8 @@ _FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
 gc.freeze()
 
 
-class DqnLearner:
+class DqnLearner(Learner):
     """Learns a network from transitions. The trainer and the service both use it."""
-
-    left_out = 0
 
     def __init__(self, policy: Policy, random: np.random.Generator, device: str = "cpu") -> None:
         self._description = description = cast(NetworkDescription, policy.description)
@@ -46,9 +45,9 @@ class DqnLearner:
         device = _device_for(network, device)
         self.random = random
         self.replay = Replay(self.learning.replay, network.states, description.actions.count)
+        self.replay_size = self.replay.capacity
         self.seen = 0
         self.updates = 0
-        self.loss = 0.0
         self._start = network
         self._measured = 0
         self._owed = 0.0
@@ -73,10 +72,6 @@ class DqnLearner:
         self._start_size = float(abs(network.forward(typical)).max())
         self._largest_reward = self._error = 0.0
 
-    @property
-    def replay_size(self) -> int:
-        return self.replay.capacity
-
     def configure(self, learning: NetworkLearning) -> None:
         """The replay keeps its size."""
         self._description, self.learning = replace(self._description, learning=learning), learning
@@ -88,9 +83,6 @@ class DqnLearner:
 
     def candidate(self) -> Policy:
         return Policy(self._description, self.network())
-
-    def keepable(self) -> Policy:
-        return self.candidate()
 
     def probes(self) -> bytes:
         return self._recent()[0].tobytes()
@@ -112,9 +104,6 @@ class DqnLearner:
             )
         near = self._region.towards(network, recent, illegal) if self._region else network
         return Policy(self._description, near)
-
-    def changed_rows(self) -> None:
-        return None
 
     def _recent(self) -> tuple[Array, Array]:
         """Some states that were reached, and the actions that were illegal in each."""

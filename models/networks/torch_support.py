@@ -33,14 +33,20 @@ def has_torchscript() -> bool:
     return _OLDEST <= _version() < _WITHOUT_TORCHSCRIPT
 
 
-def require_torch(purpose: str) -> None:
+def missing_torch(purpose: str) -> str | None:
     """`purpose` begins the message, as in "learning a network"."""
-    if not has_torch():
-        raise Invalid(
-            f"{purpose} needs torch {_OLDEST[0]}.{_OLDEST[1]} or newer, and {_installed()} is "
-            "installed: install it, or use qloop's container where torch has no build. Without it, "
-            "tables work in full and qloop's own networks are served"
-        )
+    if has_torch():
+        return None
+    return (
+        f"{purpose} needs torch {_OLDEST[0]}.{_OLDEST[1]} or newer, and {_installed()} is "
+        "installed: install it, or use qloop's container where torch has no build. Without it, "
+        "tables work in full and qloop's own networks are served"
+    )
+
+
+def require_torch(purpose: str) -> None:
+    if cause := missing_torch(purpose):
+        raise Invalid(cause)
 
 
 def require_torchscript(purpose: str, instead: str) -> None:

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import cast
 
 from ..hyperparameters import TableLearning
-from ..networks.layers import Arrays
+from ..learner import Learner
 from ..policy import Policy, copied_rows, with_learning, with_rows
 from ..served_settings import table_bound
 from ..transitions import Transition
@@ -23,13 +23,10 @@ def sarsa_value(row: list[float], step: Transition) -> float:
     return q_learning_value(row, step) if step.next_action is None else row[step.next_action]
 
 
-class QLearner:
+class QLearner(Learner):
     """Updates a table in place, one transition at a time, in order."""
 
-    replay_size = 0
-
     def __init__(self, policy: Policy) -> None:
-        self.loss, self.left_out = 0.0, 0
         self._policy = policy
         self._changed: Rows = {}
         self.configure(cast(TableLearning, policy.description.learning))
@@ -74,21 +71,6 @@ class QLearner:
     def keepable(self) -> Policy:
         return with_rows(self._policy, copied_rows(self._policy))
 
-    def probes(self) -> bytes:
-        return b""
-
-    def stay_near(self, proven: Policy | None) -> None:
-        """An update changes only its own state, so every one is served."""
-
-    def servable(self) -> Policy:
-        return self._policy
-
     def changed_rows(self) -> Rows:
         changed, self._changed = self._changed, {}
         return changed
-
-    def snapshot(self, with_replay: bool = False) -> Arrays:
-        return {}
-
-    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None:
-        """Its values are all of its state."""

@@ -27,8 +27,9 @@ export function buttons(policy, refresh) {
       return said(reply, `Saved as version ${reply.version}.`);
     }),
     button("download", "Download", async () => {
-      const href = URL.createObjectURL(await (await request(`${path}/export`)).blob());
-      const download = `${policy.name}.${policy.kind === "dqn" ? "pt" : "json"}`;
+      const reply = await request(`${path}/export`);
+      const href = URL.createObjectURL(await reply.blob());
+      const download = policy.name + reply.headers.get("Content-Disposition").match(/(\.\w+)"?$/)[1];
       el("a", { href, download }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
       return `Downloaded ${download}.`;

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...models.exploration import place_on_schedule
-from ...models.policy import is_frozen
 from ...models.served_settings import SCHEDULE, differences, overrides_from, patched
 from ..store import log
 from ..store.database import Store
 from ..store.entries import Command, Configure, Entry, Rebuild, Save, Serve, Try
+from .choice import why_it_cannot_learn
 from .guard import Guard
 from .rebuild import rebuild
 from .state import LearnerState
@@ -20,7 +20,6 @@ TURN_SECONDS = 0.05
 SAVE_SECONDS = 900.0
 # How far back the log is read for episodes that are under way.
 _UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
-_FROZEN = "the module is frozen, so it cannot learn"
 _PAST_THE_BOUND = (
     "values have grown as far as the rewards of training can explain, and may grow no further. If "
     "the new rewards are real, widen reward_range; if not, look at the senders, and rebuild"
@@ -82,8 +81,11 @@ class PolicyLearner:
         returns = self._stats.count_returns(transitions)
         times = [entry.time for entry, batch in zip(entries, batches, strict=True) for _ in batch]
         description = state.served.description
-        if description.learning.paused or is_frozen(description):
-            self._skip(before, "learning is paused" if description.learning.paused else _FROZEN)
+        paused = description.learning.paused
+        if reason := "learning is paused" if paused else why_it_cannot_learn(description):
+            if not (paused or reason in progress.skipped):
+                state.note("refused", reason)
+            self._skip(before, reason)
             if progress.trial and progress.trial.patient:  # an upload needs no learning to be tried
                 self._guard.score_trial(self._guard.hear(transitions, times))
             return

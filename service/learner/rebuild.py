@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from ...models.errors import unknown_name
 from ...models.hyperparameters import changed
-from ...models.learner import Learner, learner_for
-from ...models.policy import Policy, is_frozen
+from ...models.learner import Learner
+from ...models.policy import Policy
 from ...models.served_settings import with_overrides
 from ...models.transitions import Transition
 from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
 from ..store.history import Undone, pages, senders_at, senders_lately, undone
 from ..store.progress import IGNORE_ROLLBACKS
+from .choice import learner_for, why_it_cannot_learn
 from .guard import Guard
 from .state import LearnerState
 
@@ -95,7 +96,7 @@ def _relearn(learner: Learner, entries: list[Entry], spans: list[Undone]) -> Ite
     batch: list[Transition] = []
     for entry in entries:
         description = learner.candidate().description
-        if not (description.learning.paused or is_frozen(description)):
+        if not (description.learning.paused or why_it_cannot_learn(description)):
             batch += entry.transitions(senders_at(spans, entry.position))
         if isinstance(entry.content, Configure) or entry is entries[-1]:
             for start in range(0, len(batch), _PER_TURN):

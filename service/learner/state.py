@@ -11,13 +11,14 @@ from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard.returns import Returns
 from ...models.hyperparameters import Learning
-from ...models.learner import Learner, learner_for
+from ...models.learner import Learner
 from ...models.policy import Policy, as_saved, with_learning
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
 from ..store.database import Store
 from ..store.history import senders_at, undone
 from ..store.signals import PUBLISHED
+from .choice import learner_for
 
 logger = logging.getLogger(__name__)
 
@@ -132,4 +133,4 @@ class LearnerState:
         self._follows, self._bytes_since_snapshot = True, 0
         snapshot = self.learner.snapshot()
         whole = pack(Policy(self.served.description, self.served.values))
-        return published.Values(rows, whole, safetensors.numpy.save(snapshot) if snapshot else None)
+        return published.Values(rows, whole, safetensors.numpy.save(snapshot) if snapshot else b"")

@@ -93,7 +93,7 @@ def add_version(name: str) -> Reply:
     [
         query_parameter(
             "format",
-            "By default json for a table, and pt for a network.",
+            "By default json for a table, and pt (without TorchScript, safetensors) for a network.",
             type="string",
             enum=list(ENCODERS),
         ),

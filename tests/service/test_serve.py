@@ -147,3 +147,16 @@ def test_creating_a_trained_policy_again_needs_only_its_kind_actions_and_size(se
         for name, more in asked
     ]
     assert [reply.status for reply in replies] == [200, 200, 409]
+
+
+def test_without_torch_a_network_is_served_and_says_once_why_it_does_not_learn(serve, tmp_path):
+    save_policy(network(), tmp_path / "net.pt")
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None")
+    service = serve("net.pt", env={"PYTHONPATH": str(tmp_path)})
+    policy, state = service.policy("net"), [0, 0, 0, 1]
+    before = policy.q(state)
+    for _ in range(2):
+        assert "needs torch" in policy.post("/transitions", [state, 0, 1, state]).json()["reason"]
+    assert policy.ok("/rollback", {"version": 1})["applied"]
+    assert (policy.q(state), service.log.count("needs torch")) == (before, 1)
+    assert service.create().ok("/transitions", [0, 0, 1, 1])["applied"]

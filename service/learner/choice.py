@@ -1,0 +1,47 @@
+"""Which learner a policy gets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...models.learner import Learner
+from ...models.networks.torch_support import missing_torch
+from ...models.policy import Description, Policy, TableDescription, is_frozen, with_learning
+from ...models.tables.q_learning import QLearner
+from ...models.transitions import Transition
+
+
+def why_it_cannot_learn(description: Description) -> str | None:
+    if is_frozen(description):
+        return "the module is frozen, so it cannot learn"
+    return missing_torch("learning a network") if description.guarded else None
+
+
+def learner_for(policy: Policy) -> Learner:
+    """It takes over a table's rows, and changes them in place."""
+    if isinstance(policy.description, TableDescription):
+        return QLearner(policy)
+    if why_it_cannot_learn(policy.description):
+        return _Unchanging(policy)
+    from ...models.networks.dqn import DqnLearner
+
+    return DqnLearner(policy, np.random.default_rng())
+
+
+@dataclass
+class _Unchanging(Learner):
+    """For a network that cannot learn, but can still be configured, replaced and rolled back."""
+
+    policy: Policy
+
+    def configure(self, learning: Any) -> None:
+        self.policy = with_learning(self.policy, learning)
+
+    def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
+        return 0.0
+
+    def candidate(self) -> Policy:
+        return self.policy
