@@ -74,7 +74,9 @@ def serve(settings: Settings, listeners: list[socket.socket]) -> None:
 
 
 def _interrupt_once(*_: object) -> None:
-    ignore_stop_signals()
+    # Not SIG_IGN, at which Python prints a traceback for a signal that has already come.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt
 
 

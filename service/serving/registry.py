@@ -85,7 +85,7 @@ class Registry:
 
     def find(self, name: str) -> Waits[Served]:
         """The policy after a fresh look at the store; with the store down, as it last was."""
-        if self._reachable:
+        if self._reachable or name not in self._by_name:
             with self._lock:
                 asked = self._asked = self._asked or Future()
             self._wake.set()
