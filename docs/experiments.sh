@@ -3,7 +3,7 @@
 set -e
 case "$1" in
 epsilon)
-    lake="FrozenLake-v1 --steps 300000"
+    lake="FrozenLake-v1 --algo q-learning --steps 300000"
     qloop train $lake --out constant-0.1.json --set epsilon=0.1
     qloop train $lake --out decay-to-0.05.json --set epsilon_floor=0.05 --set epsilon_steps=150000
     qloop train $lake --out decay-to-0.json --set epsilon_floor=0 --set epsilon_steps=150000

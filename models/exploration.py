@@ -1,11 +1,13 @@
 """Choosing an action from its Q-values."""
 
+import math
 from bisect import bisect_left
 from itertools import compress
 from random import Random
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -13,6 +15,38 @@ from .hyperparameters import Learning
 from .spaces import Mask
 
 Settings = TypeVar("Settings", bound=Learning)
+
+
+class Uncertainty(Struct, frozen=True):
+    """How unsure a learner is, which decides how its players explore."""
+
+    # The share of actions that it expects not to be greedy.
+    share: float = 0.0
+    # Of the softmax over Q-values; at 0, only the best actions are played.
+    temperature: float = 0.0
+    # While it has no idea, actions are random, and the last one is held with this probability.
+    hold: float | None = None
+
+
+def chances(
+    preferences: list[float], mask: Mask | None, uncertainty: Uncertainty, previous: int | None
+) -> list[float]:
+    """The probability of each action."""
+    legal, hold = mask or [True] * len(preferences), uncertainty.hold
+    top = max(compress(preferences, legal))
+    if hold is not None:
+        weights = list(map(float, legal))
+        if previous is not None and legal[previous]:
+            weights[previous] += sum(legal) * hold / (1 - hold)
+    elif temperature := uncertainty.temperature:
+        pairs = zip(preferences, legal, strict=True)
+        weights = [math.exp((q - top) / temperature) if allowed else 0.0 for q, allowed in pairs]
+    else:
+        weights = [
+            float(allowed and q == top) for q, allowed in zip(preferences, legal, strict=True)
+        ]
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
 def epsilon_at(learning: Learning, transitions: int) -> float:

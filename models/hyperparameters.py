@@ -1,4 +1,4 @@
-"""The settings that a policy learns by. The defaults are those of a blank policy."""
+"""The settings that a policy learns by. What a stored policy lacks has the default given here."""
 
 import math
 from collections.abc import Mapping
@@ -20,6 +20,10 @@ LIVE_ALPHA = 0.003
 
 class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gamma: Annotated[Share, Meta(description="What a reward one step later is worth.")] = 0.99
+    exploration: Annotated[
+        Literal["epsilon", "uncertainty"],
+        Meta(description="By the epsilon settings, or only where the policy is unsure."),
+    ] = "epsilon"
     epsilon: Annotated[Share, Meta(description="The share of random actions at first.")] = 1.0
     epsilon_decay: Annotated[
         Literal["constant", "linear", "exponential"], Meta(description="How epsilon falls.")
@@ -59,16 +63,20 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 class TableLearning(Learning, frozen=True, kw_only=True):
-    algo: Annotated[Literal["q-learning", "sarsa"], Meta(description="The update rule.")] = (
-        "q-learning"
-    )
+    algo: Annotated[
+        Literal["planning", "q-learning", "sarsa"], Meta(description="How values are learned.")
+    ] = "q-learning"
     alpha: Annotated[Share, Meta(description="How far an update moves a value.")] = 0.2
     initial_value: Annotated[
         float, Meta(ge=-1e30, le=1e30, description="The value of an action never tried.")
     ] = 0.0
 
     def once_trained(self) -> dict[str, Any]:
-        return super().once_trained() | {"alpha": min(LIVE_ALPHA, self.alpha)}
+        exploration = "uncertainty" if self.algo == "planning" else "epsilon"
+        return super().once_trained() | {
+            "alpha": min(LIVE_ALPHA, self.alpha),
+            "exploration": exploration,
+        }
 
 
 class NetworkLearning(Learning, frozen=True, kw_only=True):
@@ -128,8 +136,14 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
         return scaled.clip(-self.reward_clip, self.reward_clip) if self.reward_clip else scaled
 
     def once_trained(self) -> dict[str, Any]:
-        blank = NetworkLearning()
+        blank = BLANK_NETWORK
         return super().once_trained() | {
+            "exploration": blank.exploration,
+            "batch_size": min(self.batch_size, blank.batch_size),
+            "learning_rate": min(self.learning_rate, blank.learning_rate),
+            "updates_per_transition": max(
+                self.updates_per_transition, blank.updates_per_transition
+            ),
             "warm_up": 0,
             "scaling_steps": 0,
             "conservatism": 0.0,
@@ -138,8 +152,15 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
         }
 
 
+BLANK_TABLE = TableLearning(algo="planning", exploration="uncertainty")
+# One player's transitions are few, so each is worth a whole update.
+BLANK_NETWORK = NetworkLearning(
+    exploration="uncertainty", learning_rate=1e-3, batch_size=64, updates_per_transition=1.0
+)
+
+
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """`settings` with `changes` checked and applied. An `epsilon` given alone stays constant."""
+    """`settings` with `changes` checked and applied, and with what those imply."""
     types = {field.name: field.type for field in msgspec.structs.fields(settings)}
     checked = {}
     for name, value in changes.items():
@@ -153,9 +174,22 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
             checked[name] = msgspec.convert(_whole_as_int(value), types[name])
         except msgspec.ValidationError as error:
             raise Invalid(f"{shown(value)} is not allowed: {error}", name) from None
-    if [name for name in checked if name.startswith("epsilon")] == ["epsilon"]:
-        checked["epsilon_decay"] = "constant"
-    return msgspec.structs.replace(settings, **checked)
+    return msgspec.structs.replace(settings, **_with_implied(settings, checked))
+
+
+def _with_implied(settings: Any, changes: dict[str, Any]) -> dict[str, Any]:
+    """A setting asks for the method that uses it, and an `epsilon` given alone stays constant."""
+    implied = {}
+    if schedule := [name for name in changes if name.startswith("epsilon")]:
+        implied["exploration"] = "epsilon"
+    if schedule == ["epsilon"]:
+        implied["epsilon_decay"] = "constant"
+    if "alpha" in changes and settings.algo == "planning":
+        implied["algo"] = "q-learning"
+    changes = implied | changes
+    if changes.get("algo", getattr(settings, "algo", None)) in ("q-learning", "sarsa"):
+        changes["exploration"] = "epsilon"  # these keep no counts to be unsure by
+    return changes
 
 
 def _whole_as_int(value: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from .exploration import Uncertainty
 from .networks.layers import Arrays
 from .policy import Policy
 from .tables.table import Rows
@@ -15,15 +16,29 @@ class Learner(Protocol):
 
     # What it minimises, on its latest update.
     loss: float = 0.0
-    # How many updates have been left out, since they would have passed the bound on values.
+    # How often values have met their bound, and how many updates were left out for that.
+    bound_hits: int = 0
     left_out: int = 0
     # How many of the latest transitions `restore` can use.
     replay_size: int = 0
+    # Whether `restore` needs all the transitions since the snapshot, which may then be an old one.
+    resumes_from_log: bool = False
 
     def configure(self, learning: Any) -> None: ...
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
-        """Returns the mean size of the TD errors. What does not fit in `seconds` is dropped."""
+        """Returns the TD errors' mean size. What does not fit in `seconds` is left to `work`."""
+
+    @property
+    def has_work(self) -> bool:
+        return False
+
+    def work(self, seconds: float) -> None:
+        """Learns more from the transitions that it has had."""
+        return
+
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty()
 
     def candidate(self) -> Policy:
         """All that it has learned so far, in values that it may go on changing."""

@@ -48,7 +48,9 @@ class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
         return Table(rows, self.states, initial, self.filler)
 
     def adopt(self, values: Any) -> Table:
-        return self.table(values.rows)
+        table = self.table(values.rows)
+        table.ranks = values.ranks
+        return table
 
 
 class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
@@ -78,6 +80,10 @@ class Policy:
     def rows(self) -> Rows:
         """For a table."""
         return cast(Table, self.values).rows
+
+    @property
+    def ranks(self) -> dict[str, bytes]:
+        return getattr(self.values, "ranks", {})
 
     @property
     def state_count(self) -> int | None:

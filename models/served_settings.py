@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from .exploration import epsilon_at
 from .guard.rule import value_bound
 from .hyperparameters import Learning, TableLearning, changed
 from .policy import Policy, with_learning
@@ -35,7 +34,7 @@ def live_settings(learning: Settings, largest_reward: float) -> Settings:
 
 Overrides = dict[str, Any]
 
-SCHEDULE = ("epsilon", "epsilon_decay", "epsilon_floor", "epsilon_steps")
+SCHEDULE = ("exploration", "epsilon", "epsilon_decay", "epsilon_floor", "epsilon_steps")
 # Q-values mean something else under other settings of these, so they go with the version.
 _OF_THE_VALUES = ("gamma", "algo", "initial_value", "reward_scale", "reward_clip")
 
@@ -44,18 +43,24 @@ def differences(old: Learning, new: Learning) -> dict[str, Any]:
     return {name: value for name, value in asdict(new).items() if value != getattr(old, name)}
 
 
-def patched(learning: Settings, changes: Mapping[str, Any], explored: int) -> Settings:
-    """As `changed`, but a schedule that is only stopped stays at the ε that it has reached."""
-    new = changed(learning, changes)
+def patched(learning: Settings, changes: Mapping[str, Any], epsilon: float) -> Settings:
+    """As `changed`, for a policy whose ε has got to `epsilon`, and must not rise unasked."""
+    edited = differences(learning, changed(learning, changes)).keys()
+    # Among settings that were sent back as they came, an edited one still asks for its method.
+    methods = {"algo": ("alpha",), "exploration": SCHEDULE[1:]}
+    unedited = {name for name, its in methods.items() if name not in edited and edited & {*its}}
+    new = changed(learning, {name: changes[name] for name in changes.keys() - unedited})
     if new.epsilon_decay == "constant" and "epsilon" not in changes:
-        return changed(new, {"epsilon": epsilon_at(learning, explored)})
+        return replace(new, epsilon=epsilon if new.exploration == "epsilon" else new.epsilon)
+    if learning.exploration != new.exploration == "epsilon" and not edited & {*SCHEDULE[1:4]}:
+        return replace(new, epsilon_floor=min(new.epsilon_floor, epsilon))
     return new
 
 
 def overrides_from(old: Learning, new: Learning) -> Overrides:
     """A new ε brings its whole schedule, since that decides what it means."""
     names = differences(old, new).keys() - _OF_THE_VALUES
-    if names & {"epsilon", "epsilon_decay"}:
+    if names & {"exploration", "epsilon", "epsilon_decay"}:
         names |= {*SCHEDULE}
     return {name: getattr(new, name) for name in sorted(names)}
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from .client import Client
 from .models.errors import Invalid
 from .models.files import OWN_FORMATS, default_format, save_policy
-from .models.hyperparameters import TableLearning
+from .models.hyperparameters import BLANK_TABLE, changed
 from .models.networks.torch_support import require_torch
 from .models.policy import TableDescription, table_policy
 from .remote import Remote
@@ -85,7 +85,7 @@ def _serve(settings: Settings, listeners: list[socket.socket]) -> None:
 
 def write_blank_gridworld(policies: Path) -> None:
     env = _GRID.make()
-    learning = TableLearning(alpha=0.5, gamma=0.9, epsilon_steps=3000, epsilon_floor=0.2)
+    learning = changed(BLANK_TABLE, {"gamma": 0.9})
     blank = TableDescription(
         actions=actions_of(env),
         states=table_states(env, ()),

@@ -93,6 +93,10 @@ class Policy:
     def describe(self):
         return self.ok("", method="GET")
 
+    def settle(self):
+        """Waits until the learner has done all that it will with what it was sent."""
+        until(lambda: not self.describe()["live"]["busy"])
+
     def stream(self, body, query="", **headers):
         headers = {"Content-Type": "application/x-ndjson", **headers}
         return self.post("/transitions" + query, body=body, headers=headers)

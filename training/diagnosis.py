@@ -58,7 +58,7 @@ def _causes(plan: Plan, signs: Signs, steps: int) -> Iterator[str]:
     learning = plan.learning
     if signs.lowest_reward == signs.highest_reward == 0:
         yield "every reward was 0: reward some progress too, or explore for longer"
-    if (epsilon := epsilon_at(learning, steps)) > 0.5:
+    if learning.exploration == "epsilon" and (epsilon := epsilon_at(learning, steps)) > 0.5:
         yield f"epsilon never fell: it is still {epsilon:.2g}; lower epsilon_steps, or let it decay"
     if learning.epsilon == 0:
         yield "epsilon is 0, so nothing new was ever tried"

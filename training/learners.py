@@ -16,6 +16,8 @@ from ..models.policy import (
     with_learning,
 )
 from ..models.spaces import Mask, State
+from ..models.tables.learner import TableLearner
+from ..models.tables.planning import Planner
 from ..models.tables.q_learning import QLearner
 from ..models.transitions import Transition
 from .plan import Plan, TablePlan
@@ -29,7 +31,10 @@ def learner_for_run(plan: Plan, start: Policy | None, random: Random) -> Learner
         bins = plan.run.bins
         states = table_states(env, [bins] if isinstance(bins, int) else bins)
         blank = TableDescription(actions=actions_of(env), states=states, learning=plan.learning)
-        return _TableTrainer(table_policy(blank, copied_rows(start)), plan.run, random)
+        policy = table_policy(blank, copied_rows(start))
+        if plan.learning.algo == "planning":
+            return _TrainingPlanner(policy)
+        return _TrainingQLearner(policy, plan.run, random)
     from ..models.networks.dqn import DqnLearner
 
     generator = np.random.default_rng(random.getrandbits(63))
@@ -39,15 +44,33 @@ def learner_for_run(plan: Plan, start: Policy | None, random: Random) -> Learner
     return DqnLearner(with_learning(policy, plan.learning), generator, plan.run.device)
 
 
-class _TableTrainer(QLearner):
-    def __init__(self, policy: Policy, run: TableRun, random: Random) -> None:
+class _NotesMasks(TableLearner):
+    def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
-        self._run, self._random = run, random
-        self._recent: list[Transition] = []
         self._masks: dict[State, Mask] = {}
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
         self._masks.update({t.next_state: t.next_mask for t in transitions if t.next_mask})
+        return super().learn(transitions)  # type: ignore[safe-super]
+
+    def keepable(self) -> Policy:
+        policy, table = super().keepable(), self.table
+        for key, mask in zip(table.keys(list(self._masks)), self._masks.values(), strict=True):
+            sink_untried(policy.rows.get(key, []), mask, table.initial[0])
+        return policy
+
+
+class _TrainingPlanner(_NotesMasks, Planner):
+    pass
+
+
+class _TrainingQLearner(_NotesMasks, QLearner):
+    def __init__(self, policy: Policy, run: TableRun, random: Random) -> None:
+        super().__init__(policy)
+        self._run, self._random = run, random
+        self._recent: list[Transition] = []
+
+    def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
         error = super().learn(transitions)
         if self._run.replay and transitions:
             self._recent += transitions
@@ -56,12 +79,6 @@ class _TableTrainer(QLearner):
             super().learn(self._random.choices(self._recent, k=count))
         self.loss = error
         return error
-
-    def keepable(self) -> Policy:
-        policy, table = super().keepable(), self.table
-        for key, mask in zip(table.keys(list(self._masks)), self._masks.values(), strict=True):
-            sink_untried(policy.rows.get(key, []), mask, table.initial[0])
-        return policy
 
 
 def sink_untried(row: list[float], mask: Mask, initial: float) -> None:

@@ -10,6 +10,7 @@ from ..models.action_order import places_in
 from ..models.errors import Invalid, shown, unknown_name
 from ..models.files.logs.reader import Log, following_rows
 from ..models.files.logs.sheets import list_in
+from ..models.hyperparameters import BLANK_TABLE
 from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
 from ..models.spaces import Actions, Mask, VectorStates
 from ..models.transitions import SHORT_FORM, Transition, field_reader, flag, number, transition_from
@@ -60,7 +61,7 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
         raise error.within("actions") from None
     environment = source.environment if source else None
     if kind == "table":
-        return TableDescription(actions=space, environment=environment)
+        return TableDescription(actions=space, learning=BLANK_TABLE, environment=environment)
     try:
         shape = np.asarray(_numbers(log.fields["state"][0]), float).shape
     except (ValueError, TypeError):

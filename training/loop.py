@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from ..models.networks.trust_region import probe_count
 from ..models.policy import Evaluation, Policy, with_description
 from ..models.served_settings import live_settings
 from ..models.spaces import State
-from .collector import Collector
+from .collector import Collector, QValues
 from .diagnosis import Signs, diagnose, has_diverged
 from .environments import Game
 from .evaluation import (
@@ -34,6 +35,8 @@ from .plan import Plan, settings_of
 from .records import Measurement, Paused
 
 _WATCHED_STATES, _WATCHED_NUMBERS = 256, 2**23
+# An ε that is never drawn, but has ties broken at random.
+_BREAKS_TIES = 1e-300
 _CHANCE_STEPS, _CHANCE_EPISODES = 15_000, 2000
 
 
@@ -111,7 +114,9 @@ class Training:
             returns, self._collector.returns = self._collector.returns, []
             self.episodes += len(returns)
             self.seconds = time.perf_counter() - began
-            epsilon, top = epsilon_at(self.plan.learning, self.steps), values.max(axis=1).mean()
+            epsilon, top = self._exploring()[1], values.max(axis=1).mean()
+            if epsilon == _BREAKS_TIES:
+                epsilon = self._learner.uncertainty().share
             played = fmean(returns) if returns else None
             report(Measurement(*self._counts(), epsilon, played, score, loss, float(top)))
             if self._signs.diverged:
@@ -133,10 +138,9 @@ class Training:
         """Returns the mean loss."""
         run, losses = self.plan.run, list[float]()
         while self.steps < until and not self.spent() and not (losses and stop()):
-            epsilon, transitions = epsilon_at(self.plan.learning, self.steps), []
-            q_values = self._learner.candidate().values.q_values
+            (preferences, epsilon), transitions = self._exploring(), []
             for _ in range(math.ceil(min(run.learn_every, run.steps - self.steps) / run.players)):
-                transitions += self._collector.play(q_values, epsilon)
+                transitions += self._collector.play(preferences, epsilon)
                 self.steps += run.players
                 if stop():
                     break
@@ -146,6 +150,13 @@ class Training:
             if len(self._watched) < self._most_watched:
                 self._watched.append(self._collector.games[len(losses) % run.players].state)
         return fmean(losses)
+
+    def _exploring(self) -> tuple[QValues, float]:
+        """What the players choose by, and their ε."""
+        values: Any = self._learner.candidate().values
+        if self.plan.learning.exploration == "epsilon":
+            return values.q_values, epsilon_at(self.plan.learning, self.steps)
+        return values.preferences, _BREAKS_TIES
 
     def spent(self) -> bool:
         run, episodes = self.plan.run, self.episodes + len(self._collector.returns)

@@ -39,6 +39,8 @@ def settings_for(
     """The run's, the learning settings and, for a new network, its design."""
     parts = [OfflineRun(), description.learning]
     if isinstance(description, TableDescription):
+        if applied(parts, [chosen])[1].algo == "planning":
+            return applied(parts, [chosen])
         # Enough passes for a reward to travel back along a long episode.
         steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
         return applied(parts, [{"steps": steps, "alpha": 0.1 if start else 0.5}, chosen])
@@ -60,7 +62,7 @@ def learn_from(
     """`description` gives the spaces and the settings to begin with."""
     run, learning, *design = settings_for(transitions, description, start, chosen)
     if isinstance(description, TableDescription):
-        if run.steps < len(transitions):
+        if learning.algo != "planning" and run.steps < len(transitions):
             raise Invalid(
                 f"a table takes whole passes over the log, so at least {len(transitions):,}",
                 "steps",

@@ -1,15 +1,17 @@
 """Fitting a table to logged transitions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from statistics import fmean
+from typing import cast
 
 from msgspec.structs import replace
 
 from ..models.exploration import greedy
 from ..models.hyperparameters import TableLearning
 from ..models.policy import Policy, TableDescription, copied_rows, table_policy
+from ..models.tables.planning import Planner
 from ..models.tables.q_learning import QLearner
 from ..models.tables.table import Table
 from ..models.transitions import Transition
@@ -19,6 +21,9 @@ from .settings import OfflineRun
 _FINAL_ALPHA = 0.01
 # Fewer steps than this cannot speak for themselves against the rest of the log.
 _FEWEST_STEPS = 5
+
+# By a step's place in the log.
+Anchors = dict[int, tuple[float, Transition]]
 
 
 def fit_table(
@@ -31,8 +36,8 @@ def fit_table(
     """Only actions that the log tried are bootstrapped from, or preferred in the end."""
     learning: TableLearning = description.learning
     # No bound on its values: the log is all that is known of the rewards.
-    learner = QLearner(table_policy(replace(description, training=None), copied_rows(start)))
-    table, old = learner.table, start.rows if start else {}
+    policy = table_policy(replace(description, training=None), copied_rows(start))
+    table, old = cast(Table, policy.values), start.rows if start else {}
     anchors = _anchors(transitions, table, learning.gamma)
     tried: dict[str, list[bool]] = {}
     for key, step in zip(
@@ -43,25 +48,13 @@ def fit_table(
     for key in tried.keys() & old.keys():
         if not tried[key][greedy(old[key])]:  # the log says nothing against what it preferred
             tried[key] = [True] * len(table.initial)
-    # The first pass runs backwards, which carries rewards furthest.
-    steps = [
-        (_within(step, table, tried), *anchors.get(at, (1, step)))
-        for at, step in enumerate(transitions)
-    ][::-1]
+    steps = [_within(step, table, tried) for step in transitions]
     # A state that the log only ever arrives in is taken to go on as badly as any.
     initial, worst = table.initial, min(0, *(step.reward for step in transitions))
     table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
-    random = Random(run.seed)
-    passes = run.steps // len(steps)
-    for done in range(passes):
-        fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
-        learner.learning = replace(learning, alpha=learning.alpha * fallen)
-        if done == 1:
-            random.shuffle(steps)
-        learner.learn(
-            [new if trust == 1 or random.random() < trust else kept for new, trust, kept in steps]
-        )
-        if not go_on((done + 1) / passes):
+    fitting = _plan if learning.algo == "planning" else _pass_over
+    for done in fitting(policy, steps, anchors, run):
+        if not go_on(done):
             break
     for key, mask in tried.items():
         if key in old:
@@ -69,6 +62,42 @@ def fit_table(
         else:
             sink_untried(table.rows[key], mask, initial[0])
     return table_policy(description, table.rows)
+
+
+def _plan(
+    policy: Policy, steps: list[Transition], anchors: Anchors, run: OfflineRun
+) -> Iterator[float]:
+    """An old value counts for as many tries as make the log's worth its trust in them."""
+    keys = cast(Table, policy.values).keys([step.state for step in steps])
+    old_tries: dict[tuple[str, int], float] = defaultdict(float)
+    for at, (trust, _) in anchors.items():
+        old_tries[keys[at], steps[at].action] += min(1 / max(trust, 1e-9) - 1, 1e6)
+    planner = Planner(
+        policy, lambda *pair: old_tries.get(pair, 0), tolerance=1e-7, sweeps=run.steps
+    )
+    planner.learn(steps, 0)
+    while planner.has_work:
+        yield 1 - planner.sweeps_left / run.steps
+        planner.work(0.5)
+    yield 1
+
+
+def _pass_over(
+    policy: Policy, steps: list[Transition], anchors: Anchors, run: OfflineRun
+) -> Iterator[float]:
+    learner, random = QLearner(policy), Random(run.seed)
+    learning, passes = learner.learning, run.steps // len(steps)
+    # The first pass runs backwards, which carries rewards furthest.
+    order = [(step, *anchors.get(at, (1, step))) for at, step in enumerate(steps)][::-1]
+    for done in range(passes):
+        fallen = (min(_FINAL_ALPHA, learning.alpha) / (learning.alpha or 1)) ** (done / passes)
+        learner.learning = replace(learning, alpha=learning.alpha * fallen)
+        if done == 1:
+            random.shuffle(order)
+        learner.learn(
+            [new if trust == 1 or random.random() < trust else kept for new, trust, kept in order]
+        )
+        yield (done + 1) / passes
 
 
 def _keep_behind(row: list[float], tried: list[bool], old_best: float) -> None:
@@ -84,9 +113,7 @@ def _within(step: Transition, table: Table, tried: dict[str, list[bool]]) -> Tra
     return replace(step, next_mask=mask) if mask and any(mask) else step
 
 
-def _anchors(
-    steps: Sequence[Transition], table: Table, gamma: float
-) -> dict[int, tuple[float, Transition]]:
+def _anchors(steps: Sequence[Transition], table: Table, gamma: float) -> Anchors:
     """For steps from states that the table knows: how far to trust each, and what stands in for it.
 
     A few noisy steps must not overrule a value that many were needed for. Noise is the variance
@@ -108,7 +135,7 @@ def _anchors(
     noise = within / (count - len(groups))
     between = sum(len(errors) * mean**2 for errors, mean in means)
     doubt = max(0.0, between - len(groups) * noise) / count
-    anchors: dict[int, tuple[float, Transition]] = {}
+    anchors: Anchors = {}
     for (key, action), errors in groups.items():
         trust = _trust(list(errors.values()), noise, doubt)
         old = Transition(steps[min(errors)].state, action, table.rows[key][action], terminated=True)

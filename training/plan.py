@@ -11,7 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from ..models.errors import Invalid, unknown_name
-from ..models.hyperparameters import NetworkLearning, TableLearning, changed
+from ..models.hyperparameters import BLANK_TABLE, NetworkLearning, TableLearning, changed
 from ..models.networks.architecture import Architecture, image_shape
 from .environments import Env, Environment
 from .settings import NetworkRun, Run, TableRun
@@ -77,28 +77,42 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     env = environment.make()
     actions_of(env)
     presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
-    layers = [presets.get(environment_id, {}).get(kind, {}), chosen]
+    preset = presets.get(environment_id, {})
     if kind == "table":
-        steps = applied([TableRun()], [_only(layer, "steps") for layer in layers])[0].steps
-        layers.insert(0, _table_defaults(env, steps, chosen))
-        run, learning = applied([TableRun(), TableLearning()], layers)
+        run, learning = _table_settings(env, preset, chosen)
         return TablePlan(environment, run, learning, has_real_numbers(env.observation_space))
+    if chosen.get("exploration", "epsilon") != "epsilon":
+        raise Invalid(
+            "a network is trained with epsilon; uncertainty is for when served", "exploration"
+        )
+    layers = [preset.get(kind, {}), chosen]
     layers.insert(0, _network_defaults(env))
     run, learning, design = applied([NetworkRun(), NetworkLearning(), Architecture()], layers)
     return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
 
 
-def _table_defaults(env: Env, steps: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    defaults: dict[str, Any] = {
-        "evaluate_every": math.ceil(steps / 10),
-        "alpha": 0.5,
-        "epsilon_steps": math.ceil(steps * 0.8),
-        "epsilon_floor": 0.1,
-    }
-    if "alpha" in chosen:
-        defaults["alpha_final"] = chosen["alpha"]  # given alone, it stays constant
+def _table_settings(env: Env, preset: dict[str, Any], chosen: Mapping[str, Any]) -> list[Any]:
+    binned = has_real_numbers(env.observation_space)
+    # Bins hide part of the state, and where steps are free, many updates do better than a model.
+    algo = changed(TableLearning() if binned else BLANK_TABLE, _only(chosen, "algo", "alpha")).algo
     # Without bins a table can be exact, so it takes all its steps and has no "good enough".
-    return defaults | (_threshold(env) if has_real_numbers(env.observation_space) else {})
+    layers = [_threshold(env) if binned else {}]
+    layers.append(preset.get("table", {}))
+    if algo == "planning":
+        layers.insert(0, {"steps": 100_000, "learn_every": 256})
+    else:
+        # Given alone, alpha stays constant.
+        final = {"alpha_final": chosen["alpha"]} if "alpha" in chosen else {}
+        layers += [final, preset.get("textbook", {})]
+    steps = applied([TableRun()], [_only(layer, "steps") for layer in (*layers, chosen)])[0].steps
+    learning = TableLearning(
+        algo=algo,
+        exploration="uncertainty" if algo == "planning" else "epsilon",
+        alpha=0.5,
+        epsilon_steps=math.ceil(steps * 0.8),
+        epsilon_floor=0.1,
+    )
+    return applied([TableRun(evaluate_every=math.ceil(steps / 10)), learning], [*layers, chosen])
 
 
 def _network_defaults(env: Env) -> dict[str, Any]:

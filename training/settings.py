@@ -61,4 +61,7 @@ class NetworkRun(Run, frozen=True, kw_only=True):
 
 class OfflineRun(msgspec.Struct, frozen=True, kw_only=True):
     seed: Seed = 0
-    steps: Annotated[Positive, Meta(description="Gradient steps, or a table's updates.")] = 10_000
+    steps: Annotated[
+        Positive,
+        Meta(description="Gradient steps, the most sweeps of planning, or a table's updates."),
+    ] = 10_000

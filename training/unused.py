@@ -10,6 +10,8 @@ Settings = Mapping[str, Any]
 # For each setting that has no effect: why not.
 Reasons = dict[str, str]
 
+_PLANS = "algo is planning, which solves all that it has seen; it is for --algo q-learning"
+
 
 def refuse_unused(
     resolve: Callable[[Settings], tuple[Settings, Reasons]], filed: Settings, typed: Settings
@@ -30,7 +32,10 @@ def refuse_unused(
 
 def unused_online(settings: Settings, binned: bool) -> Reasons:
     unused, epsilon = _unused_anywhere(settings), settings["epsilon"]
-    if settings["epsilon_decay"] == "constant":
+    if settings["exploration"] == "uncertainty":
+        schedule = [name for name in settings if name.startswith("epsilon")]
+        unused |= dict.fromkeys([*schedule, "hold"], "exploration goes by uncertainty, not epsilon")
+    elif settings["epsilon_decay"] == "constant":
         unused |= dict.fromkeys(["epsilon_floor", "epsilon_steps"], "epsilon_decay is constant")
     elif (floor := settings["epsilon_floor"]) >= epsilon:
         reason = f"epsilon cannot fall from {epsilon:g} to an epsilon_floor of {floor:g}"
@@ -48,13 +53,15 @@ def unused_online(settings: Settings, binned: bool) -> Reasons:
             unused["replay_updates"] = "replay is 0"
         if settings["alpha_final"] > settings["alpha"]:
             unused["alpha_final"] = f"alpha only falls, and starts at {settings['alpha']:g}"
+    if settings.get("algo") == "planning":
+        unused |= dict.fromkeys(["alpha_final", "replay", "replay_updates"], _PLANS)
     return unused
 
 
 def unused_offline(settings: Settings, has_next_actions: bool) -> Reasons:
     unused = _unused_anywhere(settings)
-    exploring = [name for name in settings if name.startswith("epsilon")]
-    unused |= dict.fromkeys(exploring, "nothing is played with --from, and the result is greedy")
+    exploring = [name for name in settings if name.startswith(("epsilon", "exploration"))]
+    unused |= dict.fromkeys(exploring, "nothing is played with --from")
     unused["paused"] = "what is trained with --from is never paused"
     whole = "--from learns from the whole log at once"
     unused["warm_up"] = whole
@@ -69,6 +76,8 @@ def _unused_anywhere(settings: Settings) -> Reasons:
     unused = {}
     if "alpha" in settings:
         unused["publish"] = "a table's updates are always served"
+    if settings.get("algo") == "planning":
+        unused["alpha"] = _PLANS
     if settings.get("loss") == "squared":
         unused["huber_delta"] = "loss is squared"
     if settings.get("hidden") == ():

@@ -18,21 +18,25 @@ class _Packed(msgspec.Struct):
     rows: Rows = {}
     arrays: bytes = b""
     probes: bytes = b""
+    ranks: dict[str, bytes] = {}
 
 
-def pack(policy: Policy) -> bytes:
+def pack(policy: Policy, with_ranks: bool = False) -> bytes:
     if isinstance(policy.values, Table):
-        return msgspec.msgpack.encode(_Packed(policy.description, rows=policy.values.rows))
+        ranks = policy.ranks if with_ranks else {}
+        return msgspec.msgpack.encode(_Packed(policy.description, policy.rows, ranks=ranks))
     arrays = safetensors.numpy.save(policy.values.arrays)
     return msgspec.msgpack.encode(_Packed(policy.description, arrays=arrays, probes=policy.probes))
 
 
-def unpack(data: bytes) -> Policy:
+def unpack(data: bytes, with_ranks: bool = False) -> Policy:
     with collector_paused():
         packed = msgspec.msgpack.decode(data, type=_Packed)
     description = packed.description
     if isinstance(description, TableDescription):
-        return table_policy(description, packed.rows)
+        policy = table_policy(description, packed.rows)
+        policy.ranks.update(packed.ranks if with_ranks else {})
+        return policy
     return _network_policy(description, packed.arrays, packed.probes)
 
 

@@ -4,6 +4,7 @@ import gc
 import math
 import time
 from collections.abc import Sequence
+from random import Random
 from typing import cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from ..errors import Invalid
+from ..exploration import Uncertainty
 from ..guard.rule import is_plausible
 from ..hyperparameters import NetworkLearning
 from ..learner import Learner
@@ -28,6 +30,14 @@ from .trust_region import TrustRegion, probe_count, trust_region, typical_states
 
 # Targets are computed for this many updates at once, which is far cheaper than one at a time.
 ROUND = 8
+# A crowd gets fewer updates for each transition, since no more than these are ever owed.
+_MOST_BACKLOG = 2000
+# Random play lasts so many steps at least, and until so many of the recent ones stood out.
+_RANDOM_STEPS, _SIGNALS, _RECENT = 500, 3, 3000
+_LONGEST_HOLD = 64
+_STRETCH, _ENOUGH_ENDINGS = 256, 8
+# As a share of the usual TD error.
+_TEMPERATURE = 0.1
 _SCALE = ("0.mean", "0.deviation")
 # How many states show that a scale is hopeless, and the spread in its own units that makes it so.
 _FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
@@ -50,7 +60,9 @@ class DqnLearner(Learner):
         self.updates = 0
         self._start = network
         self._measured = 0
-        self._owed = 0.0
+        # A part of an update that is owed to the next transitions, and whole ones left undone.
+        self._owed, self._backlog = 0.0, 0
+        self._began_blank = description.training is None and not network.is_scaled
         self._device = device
         self._online, self._target, self._average = (build(network).to(device) for _ in range(3))
         self._parameters = list(self._online.parameters())
@@ -70,7 +82,7 @@ class DqnLearner(Learner):
         # To tell divergence by: the size of its first values, of the rewards, and its last error.
         typical = typical_states(policy, np.random.default_rng(0))
         self._start_size = float(abs(network.forward(typical)).max())
-        self._largest_reward = self._error = 0.0
+        self._largest_reward = self._error = self._usual_error = 0.0
 
     def configure(self, learning: NetworkLearning) -> None:
         """The replay keeps its size."""
@@ -128,10 +140,47 @@ class DqnLearner(Learner):
         self._owed += len(transitions) * self.learning.updates_per_transition
         # Never none, so that a single transition shows in the values.
         due, self._owed = max(1, int(self._owed)), self._owed % 1
-        return self.update(due, deadline)
+        self.update(due + self._backlog, deadline)
+        return self._error
 
-    def update(self, due: int, deadline: float = math.inf) -> float:
-        """Gradient steps on what is in replay."""
+    @property
+    def has_work(self) -> bool:
+        return self._backlog > 0
+
+    def work(self, seconds: float) -> None:
+        self.update(self._backlog, time.monotonic() + seconds)
+
+    def uncertainty(self) -> Uncertainty:
+        """A softmax as wide as the TD errors has no scale of its own, and narrows by itself."""
+        if self._has_no_idea():
+            # Held actions reach states that jitter cannot. How long suits a game is not known.
+            longest = min(1 + self.seen / 20, _LONGEST_HOLD)
+            return Uncertainty(1.0, hold=1 - longest ** -(Random(self.seen // 64).random() ** 0.5))
+        if not (temperature := _TEMPERATURE * self._usual_error) or not len(self.replay):
+            return Uncertainty()
+        states, illegal = (column[:256] for column in self._recent())
+        q_values = np.where(illegal, -np.inf, self.network().forward(states)).astype(float)
+        weights = np.exp((q_values - q_values.max(axis=1, keepdims=True)) / temperature)
+        return Uncertainty(float(1 - np.mean(1 / weights.sum(axis=1))), temperature)
+
+    def _has_no_idea(self) -> bool:
+        """Whether it has yet to see what tells actions apart or, where steps cost, has lost it."""
+        if self._began_blank and self.seen < _RANDOM_STEPS:
+            return True
+        replay = self.replay
+        latest = np.arange(max(replay.added - len(replay), replay.added - _RECENT), replay.added)
+        latest %= replay.capacity
+        rewards, ended = replay.reward[latest], replay.terminated[latest]
+        usual = float(np.median(rewards)) if len(latest) else 0.0
+        signals = int(np.count_nonzero((rewards != usual) | (ended & (usual != 0))))
+        self._began_blank = self._began_blank and signals < _SIGNALS and usual <= 0
+        if self._began_blank or usual >= 0 or len(latest) < _RECENT:
+            return self._began_blank
+        # Where steps cost and endings are rare, some stretches of play go on looking for them.
+        return Random(self.seen // _STRETCH).random() > signals / _ENOUGH_ENDINGS
+
+    def update(self, due: int, deadline: float = math.inf) -> None:
+        """Gradient steps on what is in replay. Some of those that do not fit are left for later."""
         errors: list[float] = []
         with np.errstate(all="ignore"):
             while due and not (errors and time.monotonic() > deadline):
@@ -139,7 +188,10 @@ class DqnLearner(Learner):
                 errors.append(self._round(updates))
                 due -= updates
         self._network, self._error = None, sum(errors) / len(errors)
-        return self._error
+        self._backlog = min(due, _MOST_BACKLOG)
+        if math.isfinite(self._error):
+            weight = len(errors) / min(self.updates / ROUND + 1, 20) if self._usual_error else 1
+            self._usual_error += min(weight, 1) * (self._error - self._usual_error)
 
     def _round(self, updates: int) -> float:
         learning, replay = self.learning, self.replay

@@ -3,14 +3,9 @@
 import math
 from collections.abc import Sequence
 from itertools import compress
-from typing import cast
 
-from ..hyperparameters import TableLearning
-from ..learner import Learner
-from ..policy import Policy, copied_rows, with_learning, with_rows
-from ..served_settings import table_bound
 from ..transitions import Transition
-from .table import Rows, Table
+from .learner import TableLearner
 
 
 def q_learning_value(row: list[float], step: Transition) -> float:
@@ -23,18 +18,8 @@ def sarsa_value(row: list[float], step: Transition) -> float:
     return q_learning_value(row, step) if step.next_action is None else row[step.next_action]
 
 
-class QLearner(Learner):
-    """Updates a table in place, one transition at a time, in order."""
-
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-        self._changed: Rows = {}
-        self.configure(cast(TableLearning, policy.description.learning))
-
-    def configure(self, learning: TableLearning) -> None:
-        self._policy = with_learning(self._policy, learning)
-        self.table, self.learning = cast(Table, self._policy.values), learning
-        self._bound = table_bound(learning, self._policy.description.training)
+class QLearner(TableLearner):
+    """Updates one transition at a time, in order."""
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
         """Applies Q(s, a) += α (r + γ V(s′) − Q(s, a))."""
@@ -42,7 +27,7 @@ class QLearner(Learner):
         alpha, gamma, changed = self.learning.alpha, self.learning.gamma, self._changed
         value_of = sarsa_value if self.learning.algo == "sarsa" else q_learning_value
         filler = math.nan if self.table.filler is None else self.table.filler
-        errors, high, low = 0.0, self._bound, -self._bound
+        errors, high, low = 0.0, self.bound, -self.bound
         for step in transitions:
             target = step.reward
             if not step.terminated:
@@ -58,19 +43,10 @@ class QLearner(Learner):
             new = target if old == filler else old + alpha * error
             if (new > high or new < low) and abs(new) > abs(old):
                 self.left_out += 1
+                self.bound_hits += 1
             else:
                 row[step.action] = new
             changed[state] = row
             errors += abs(error)
         self.loss = errors / (len(transitions) or 1)
         return self.loss
-
-    def candidate(self) -> Policy:
-        return self._policy
-
-    def keepable(self) -> Policy:
-        return with_rows(self._policy, copied_rows(self._policy))
-
-    def changed_rows(self) -> Rows:
-        changed, self._changed = self._changed, {}
-        return changed

@@ -28,6 +28,8 @@ class Table:
         self, rows: Rows, states: StateSpace, initial: list[float], filler: float | None = None
     ) -> None:
         self.rows = rows
+        # The order in which to explore each state's actions, highest first, as far as it is known.
+        self.ranks: dict[str, bytes] = {}
         self.initial, self.filler = initial, filler
         self.key = row_key(states)
 
@@ -45,6 +47,13 @@ class Table:
         """One state's values, and whether they were learned."""
         row = self.rows.get(state if self.key is None else self.key(state))
         return row or self.initial, row is not None
+
+    def preferences(self, states: Sequence[State]) -> list[list[float]]:
+        """What exploring goes by: a state's ranks or, if it has none, its values."""
+        return [
+            list(self.ranks.get(key) or self.rows.get(key, self.initial))
+            for key in self.keys(states)
+        ]
 
     def known(self, states: Sequence[State]) -> list[bool]:
         return [key in self.rows for key in self.keys(states)]

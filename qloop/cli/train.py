@@ -10,7 +10,7 @@ import click
 from ..models.errors import Invalid
 from .options import FILE
 
-_ALGORITHMS = {"q-learning": "table", "sarsa": "table", "dqn": "dqn"}
+_ALGORITHMS = {"planning": "table", "q-learning": "table", "sarsa": "table", "dqn": "dqn"}
 # A resumed run's learner was built with these.
 _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 
@@ -26,7 +26,7 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 @click.option(
     "--algo",
     type=click.Choice(list(_ALGORITHMS)),
-    help="By default, as --out implies.",
+    help="By default planning for a table, q-learning for one with bins, and dqn for a network.",
 )
 @click.option("--seed", type=click.IntRange(0), help="The same seed gives the same policy.")
 @click.option(
@@ -101,6 +101,10 @@ def train(
             raise Invalid(f"there is no run to resume in {folder.path}")
         before = read_config(folder.settings)
     changed = {name for name in chosen if resume and chosen[name] != before.get(name)}
+    if resume and (before.get("algo") == "planning") != (
+        chosen.get("algo", before.get("algo")) == "planning"
+    ):
+        raise Invalid("cannot be changed when resuming", "algo")
     for name in sorted(changed.intersection(_FIXED) & before.keys()):
         raise Invalid("cannot be changed when resuming", name)
     plan = plan_for(env, kind, _over(before, chosen))
@@ -122,6 +126,8 @@ def _over(before: dict[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
     settings = before | dict(chosen)
     if [name for name in chosen if name.startswith("epsilon")] == ["epsilon"]:
         settings["epsilon_decay"] = "constant"
+    if "exploration" not in chosen and any(name.startswith("epsilon") for name in chosen):
+        settings.pop("exploration", None)
     if "alpha" in chosen and "alpha_final" not in chosen:
         settings.pop("alpha_final", None)
     return settings

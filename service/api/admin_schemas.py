@@ -7,14 +7,14 @@ from marshmallow import Schema, ValidationError, fields, validate
 
 from ...models import limits
 from ...models.errors import Invalid, shown, unknown_name
-from ...models.hyperparameters import NetworkLearning, TableLearning, changed
+from ...models.hyperparameters import BLANK_NETWORK, BLANK_TABLE, TableLearning, changed
 from ...models.networks.architecture import Architecture
 from ...models.policy import Policy, TableDescription, blank_network_policy, table_policy
 from ...models.spaces import Actions, VectorStates
 from .fields import UNSET, count
 from .limits import NAME_LENGTH
 
-_DEFAULT_LEARNING: dict[str, Any] = {"table": TableLearning(), "dqn": NetworkLearning()}
+_DEFAULT_LEARNING: dict[str, Any] = {"table": BLANK_TABLE, "dqn": BLANK_NETWORK}
 
 
 def whole(description: str, most: int = 2**31 - 1, **options: Any) -> fields.Integer:

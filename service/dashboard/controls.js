@@ -39,7 +39,8 @@ export function buttons(policy, refresh) {
 
 export function settingsCard(policy, refresh) {
   const rate = policy.kind === "dqn" ? "learning_rate" : "alpha";
-  const labels = { [rate]: "α, step size", gamma: "γ, foresight", epsilon: "ε, random share" };
+  const stepSize = policy.learning.algo === "planning" ? {} : { [rate]: "α, step size" };
+  const labels = { ...stepSize, gamma: "γ, foresight", epsilon: "ε, random share" };
   const edited = new Set();
   const inputs = Object.keys(labels).map((name) =>
     el("input", { name, type: "number", min: 0, max: 1, step: "any", required: true, oninput: () => edited.add(name) }));

@@ -90,7 +90,7 @@ export function playPage() {
     fill(numbers, figures({
       "Balls returned": game.returned.length ? `${Math.round(100 * share)}%` : "–",
       "Steps learned": number(transitions.applied),
-      "Random moves": `${Math.round(100 * live.epsilon)}%`,
+      "Exploring moves": `${Math.round(100 * live.epsilon)}%`,
     }));
     await grid?.refresh();
   }

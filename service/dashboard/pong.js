@@ -2,7 +2,7 @@
 
 export const [COLUMNS, ROWS] = [18, 11];
 export const ACTIONS = ["up", "stay", "down"];
-export const LEARNING = { alpha: 0.3, gamma: 0.8, epsilon_steps: 500, epsilon_floor: 0.02 };
+export const LEARNING = { gamma: 0.8 };
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const anySlope = () => Math.floor(Math.random() * 3) - 1;

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...models.hyperparameters import Learning
 from ...models.learner import Learner
 from ...models.networks.torch_support import missing_torch
 from ...models.policy import Description, Policy, TableDescription, is_frozen, with_learning
+from ...models.tables.planning import Planner
 from ...models.tables.q_learning import QLearner
 from ...models.transitions import Transition
 
@@ -23,12 +25,21 @@ def why_it_cannot_learn(description: Description) -> str | None:
 def learner_for(policy: Policy) -> Learner:
     """It takes over a table's rows, and changes them in place."""
     if isinstance(policy.description, TableDescription):
-        return QLearner(policy)
+        return (Planner if policy.description.learning.algo == "planning" else QLearner)(policy)
     if why_it_cannot_learn(policy.description):
         return _Unchanging(policy)
     from ...models.networks.dqn import DqnLearner
 
     return DqnLearner(policy, np.random.default_rng())
+
+
+def reconfigured(learner: Learner, learning: Learning) -> Learner:
+    """The same one, or under another `algo` a new one that starts from its values."""
+    old = learner.candidate()
+    if getattr(learning, "algo", None) != getattr(old.description.learning, "algo", None):
+        return learner_for(with_learning(old, learning))
+    learner.configure(learning)
+    return learner
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...models.exploration import greedy, place_on_schedule
+from ...models.exploration import Uncertainty, greedy, place_on_schedule
 from ...models.guard.on_policy import Episode, OnPolicyFilter
 from ...models.guard.returns import Returns, scoped
 from ...models.guard.rule import Decision, GuardState, first_guard_state, is_own
@@ -71,6 +71,13 @@ class Guard:
         state.served = Policy(state.served.description, policy.values)
         if policy.values is not self._lately_served[-1].values:
             self._lately_served.append(state.served)
+
+    def set_exploration(self) -> None:
+        """A proven network plays its best, so that its returns can be held to its baseline."""
+        state, held = self._state, self._progress.guard
+        steady = held is not None and self.protects and not held.everything
+        explores = state.learning.exploration == "uncertainty" and not steady
+        self._progress.uncertainty = state.learner.uncertainty() if explores else Uncertainty()
 
     def decide(self, episodes: Sequence[Episode]) -> None:
         progress = self._progress
@@ -176,8 +183,12 @@ class Guard:
             self._state.note("dropped", f"the trial of version {trial.version} was cut short")
 
     def _exploring(self) -> float:
-        """The share of actions that the policy's own ε makes other than greedy."""
-        return self._state.epsilon() * (1 - 1 / self._state.served.description.actions.count)
+        """The share of actions that the policy's own exploring makes other than greedy."""
+        state = self._state
+        by_chance = (
+            state.learning.exploration == "epsilon" or self._progress.uncertainty.hold is not None
+        )
+        return state.epsilon() * (1 - by_chance / state.served.description.actions.count)
 
     def _carry_out(self, decision: Decision, held: GuardState) -> None:
         state, progress = self._state, self._progress

@@ -54,10 +54,11 @@ class LearnerLoop:
             self._lease.renew()
             return True
         held = [row for row in positions if row.learner == self._lease.name]
+        sequences = {row.id: row.sequence for row in held}
         self._learners = {
-            row.id: self._learners[row.id]
-            for row in held
-            if row.id in self._learners and self._learners[row.id].state.sequence == row.sequence
+            policy: learner
+            for policy, learner in self._learners.items()
+            if learner.state.sequence == sequences.get(policy)
         }
         ready = [row for row in held if self._retry_at.get(row.id, 0) < time.monotonic()]
         due = [row for row in ready if row.head > row.revision]
@@ -66,7 +67,14 @@ class LearnerLoop:
         behind = [
             self._turn(row.id) < row.head for row in due or unloaded[: not self._stop.is_set()]
         ]
-        return any(behind) or bool(unloaded and not self._stop.is_set())
+        if self._stop.is_set():
+            return any(behind)
+        # Spare work gets one turn a round. A turn moves its learner to the end of the line.
+        working = (policy for policy, learner in self._learners.items() if learner.has_work)
+        if (policy := next(working, None)) is not None:
+            self._turn(policy)
+            return True
+        return any(behind) or bool(unloaded)
 
     def _turn(self, policy: int) -> int:
         """Returns the revision reached."""

@@ -1,7 +1,7 @@
 """Learning one policy: consume the next part of its log, then commit values and position."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from ...models.exploration import place_on_schedule
@@ -12,11 +12,9 @@ from ..store.entries import Command, Configure, Entry, Rebuild, Save, Serve, Try
 from .choice import why_it_cannot_learn
 from .guard import Guard
 from .rebuild import rebuild
-from .state import LearnerState
+from .state import TURN_SECONDS, LearnerState
 from .stats import Stats
 
-# How long one policy's gradient steps may keep the others waiting.
-TURN_SECONDS = 0.05
 SAVE_SECONDS = 900.0
 # How far back the log is read for episodes that are under way.
 _UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
@@ -31,7 +29,8 @@ class PolicyLearner:
         self.state = LearnerState(store, policy, lease)
         with store.reading() as connection:
             each = getattr(self.state.served.description.states, "bytes_each", 1)
-            latest = self.state.consumed(connection, min(_UNDER_WAY, _UNDER_WAY_BYTES // each))
+            after = self.state.latest(min(_UNDER_WAY, _UNDER_WAY_BYTES // each))
+            latest = self.state.consumed(connection, after)
         self._guard = Guard(self.state, latest)
         self._stats = Stats(self.state, latest)
         self._rebuilding: Iterator[bool] | None = None
@@ -42,14 +41,21 @@ class PolicyLearner:
     def is_rebuilding(self) -> bool:
         return self._rebuilding is not None
 
+    @property
+    def has_work(self) -> bool:
+        """Whether it can use time with no new transitions."""
+        return self.state.learner.has_work and not self.state.learning.paused
+
     def take_turn(self) -> None:
         state = self.state
         if self._rebuilding is None:
             with state.store.reading() as connection:
                 entries = log.read(connection, state.policy, state.revision)
             if not entries:
-                return
-            if isinstance(command := entries[0].content, list):
+                if not self.has_work:
+                    return
+                self._learn(state.revision, lambda: state.learner.work(TURN_SECONDS))
+            elif isinstance(command := entries[0].content, list):
                 self._consume(list(takewhile(lambda one: isinstance(one.content, list), entries)))
             elif isinstance(command, Rebuild):
                 self._rebuilding = rebuild(state, self._guard, command, entries[0].position)
@@ -60,6 +66,8 @@ class PolicyLearner:
             if next(self._rebuilding, False):
                 return
             self._rebuilding = None
+        self._guard.set_exploration()
+        state.progress.busy = self.has_work
         state.publish()
 
     def pass_over(self, error: str) -> None:
@@ -90,19 +98,14 @@ class PolicyLearner:
                 self._guard.score_trial(self._guard.hear(transitions, times))
             return
         episodes = self._guard.hear(transitions, times)
-        learner, left_out = state.learner, state.learner.left_out
-        try:
-            progress.td_error = learner.learn(transitions, TURN_SECONDS)
-            self._guard.serve(learner.servable())
-        except ArithmeticError as error:
-            self._skip(before, "the values diverged")
-            self._guard.go_back("the candidate diverged")
-            state.note("diverged", f"{error}, so learning went back to version {state.version}")
+        left_out = state.learner.left_out
+
+        def learn() -> None:
+            progress.td_error = state.learner.learn(transitions, TURN_SECONDS)
+
+        if not self._learn(before, learn):
             return
-        left_out = learner.left_out - left_out
-        if left_out:
-            if not any(event.detail == _PAST_THE_BOUND for event in progress.events[-1:]):
-                state.note("diverged", _PAST_THE_BOUND)
+        if left_out := state.learner.left_out - left_out:
             self._skip(before, "updates past the bound on values are left out", left_out)
         progress.applied += len(transitions) - left_out
         self._stats.saw(transitions, returns)
@@ -110,10 +113,29 @@ class PolicyLearner:
         if time.time() - progress.saved_time > SAVE_SECONDS:
             state.save_served("periodic")
 
+    def _learn(self, before: int, learn: Callable[[], object]) -> bool:
+        """Serves what comes of it. Returns False if the values diverged."""
+        state, hits = self.state, self.state.learner.bound_hits
+        try:
+            learn()
+            self._guard.serve(state.learner.servable())
+        except ArithmeticError as error:
+            if before < state.revision:
+                self._skip(before, "the values diverged")
+            self._guard.go_back("the candidate diverged")
+            state.note("diverged", f"{error}, so learning went back to version {state.version}")
+            return False
+        noted = any(event.detail == _PAST_THE_BOUND for event in state.progress.events[-1:])
+        if state.learner.bound_hits > hits and not noted:
+            state.note("diverged", _PAST_THE_BOUND)
+        return True
+
     def _skip(self, after: int, reason: str, count: int | None = None) -> None:
         """All since that revision, or only so many of them."""
         progress, revision = self.state.progress, self.state.revision
         progress.skipped[reason] = progress.skipped.get(reason, 0) + (count or revision - after)
+        if count is None:
+            self.state.passed_over(after)
         last = progress.last_skip
         first = last[0] if last and last[1:] == (after, reason) else after
         progress.last_skip = (first, revision, reason)
@@ -135,12 +157,12 @@ class PolicyLearner:
     def _configure(self, asked: dict[str, object]) -> None:
         state, progress = self.state, self.state.progress
         old, epsilon = state.learning, state.epsilon()
-        new = patched(old, asked, progress.explored)
+        new = patched(old, asked, epsilon)
         if not (changes := differences(old, new)):
             return
         progress.overrides = progress.overrides | overrides_from(old, new)
         state.configure(new)
-        if "epsilon" in changes or old.epsilon_decay == "constant":
+        if "epsilon" in changes or (old.epsilon_decay, old.exploration) == ("constant", "epsilon"):
             progress.exploring_from = progress.applied
         elif changes.keys() & SCHEDULE:  # only a new epsilon asks for more random play
             explored = max(progress.explored, place_on_schedule(new, epsilon))

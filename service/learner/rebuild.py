@@ -5,21 +5,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...models.errors import unknown_name
-from ...models.hyperparameters import changed
-from ...models.learner import Learner
 from ...models.policy import Policy
-from ...models.served_settings import with_overrides
+from ...models.served_settings import patched, with_overrides
 from ...models.transitions import Transition
 from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
 from ..store.history import Undone, pages, senders_at, senders_lately, undone
 from ..store.progress import IGNORE_ROLLBACKS
-from .choice import learner_for, why_it_cannot_learn
+from .choice import learner_for, reconfigured, why_it_cannot_learn
 from .guard import Guard
-from .state import LearnerState
+from .state import TURN_SECONDS, LearnerState
 
-# A network takes all of its gradient steps here, so its turns must be short in transitions.
 _PER_TURN = 1024
+# Up to so many transitions, a network takes all of its gradient steps.
+_THOROUGH = 50_000
 
 
 def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) -> Iterator[bool]:
@@ -34,14 +33,11 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
     try:
         start = state.progress.rebuild_start(command, about.revision)
         policy = with_overrides(state.load(about.version), start.kept())
-        learner, rebuilt = learner_for(policy), policy
-        learner.stay_near(policy if guarded else None)
+        again = _Relearner(policy, guarded, position - start.revision <= _THOROUGH)
         for entries, pruned in pages(state.store, state.policy, start.revision, position - 1):
             if pruned:
                 raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
-            for servable in _relearn(learner, entries, spans):
-                rebuilt = servable
-                yield True
+            yield from again.relearn(entries, spans)
             for entry in entries:
                 for sent in entry.messages():
                     senders[sent.sender] += len(sent.transitions)
@@ -51,6 +47,7 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
                 senders_lately(state.store, state.policy, start.revision) if rolled_back else ()
             )
             raise LookupError(_unheard(command.sender, senders, set(earlier)))
+        yield from again.catch_up()
     except (LookupError, ArithmeticError) as error:
         state.revision = position
         state.note("refused", f"nothing was rebuilt: {error}")
@@ -58,8 +55,10 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
     state.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
     state.keep_what_was_learned()
-    version = state.save(replace(rebuilt, probes=policy.probes if guarded else b""), "rebuilt")
-    guard.serve_rebuilt(version, learner, why)
+    version = state.save(
+        replace(again.rebuilt, probes=policy.probes if guarded else b""), "rebuilt"
+    )
+    guard.serve_rebuilt(version, again.learner, why)
     began_paused = policy.description.learning.paused
     state.progress.started_at = _last_pause(state, began_paused, start.revision, position)
     replaced = state.progress.replaced
@@ -91,17 +90,31 @@ def _unheard(sender: str, heard: Iterable[str], before_rollback: set[str]) -> st
     return f"since that version, {cause}"
 
 
-def _relearn(learner: Learner, entries: list[Entry], spans: list[Undone]) -> Iterator[Policy]:
-    """Yields what could be served after each turn's worth."""
-    batch: list[Transition] = []
-    for entry in entries:
-        description = learner.candidate().description
-        if not (description.learning.paused or why_it_cannot_learn(description)):
-            batch += entry.transitions(senders_at(spans, entry.position))
-        if isinstance(entry.content, Configure) or entry is entries[-1]:
-            for start in range(0, len(batch), _PER_TURN):
-                learner.learn(batch[start : start + _PER_TURN])
-                yield learner.servable()
-            batch = []
-        if isinstance(entry.content, Configure):
-            learner.configure(changed(description.learning, entry.content.changes))
+class _Relearner:
+    def __init__(self, start: Policy, guarded: bool, thorough: bool) -> None:
+        """Unless `thorough`, it learns as it would from a crowd, and catches up only at the end."""
+        self.learner, self.rebuilt, self._thorough = learner_for(start), start, thorough
+        self.learner.stay_near(start if guarded else None)
+
+    def relearn(self, entries: list[Entry], spans: list[Undone]) -> Iterator[bool]:
+        batch: list[Transition] = []
+        for entry in entries:
+            description = self.learner.candidate().description
+            if not (description.learning.paused or why_it_cannot_learn(description)):
+                batch += entry.transitions(senders_at(spans, entry.position))
+            if isinstance(entry.content, Configure) or entry is entries[-1]:
+                for start in range(0, len(batch), _PER_TURN):
+                    self.learner.learn(batch[start : start + _PER_TURN], TURN_SECONDS)
+                    self.rebuilt = self.learner.servable()
+                    yield True
+                    yield from self.catch_up() if self._thorough else ()
+                batch = []
+            if isinstance(entry.content, Configure):
+                learning = patched(description.learning, entry.content.changes, 0)
+                self.learner = reconfigured(self.learner, learning)
+
+    def catch_up(self) -> Iterator[bool]:
+        while self.learner.has_work:
+            self.learner.work(TURN_SECONDS)
+            self.rebuilt = self.learner.servable()
+            yield True

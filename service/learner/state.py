@@ -2,12 +2,12 @@
 
 import logging
 import time
+from functools import partial
 
 import msgspec
 import safetensors.numpy
 from sqlalchemy import Connection
 
-from ...models.exploration import epsilon_at
 from ...models.files.packed import pack
 from ...models.guard.returns import Returns
 from ...models.hyperparameters import Learning
@@ -18,12 +18,16 @@ from ..store import catalogue, log, published, versions
 from ..store.database import Store
 from ..store.history import senders_at, undone
 from ..store.signals import PUBLISHED
-from .choice import learner_for
+from .choice import learner_for, reconfigured
 
 logger = logging.getLogger(__name__)
 
+# How long one policy's learning may keep the others waiting.
+TURN_SECONDS = 0.05
 # What a publication counts for, at least, towards the next snapshot.
 _ROW_OVERHEAD_BYTES = 500
+# What a transition does, if resuming would have to count it again.
+_TRANSITION_BYTES = 16
 
 
 class LearnerState:
@@ -36,24 +40,34 @@ class LearnerState:
             self._name = record.name
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
-            self.served = published.load(connection, record)
-            self.learner = learner_for(self.served)
-            if saved := published.learner_state(connection, policy):
-                replay = self.consumed(connection, self.learner.replay_size)
-                self.learner.restore(safetensors.numpy.load(saved), replay)
+            self.served = published.load(connection, record, partial(self._resume, connection))
         # Whether what is served follows from what was last published, and by how many bytes.
         self._follows, self._bytes_since_snapshot = True, 0
+
+    def _resume(self, connection: Connection, policy: Policy) -> None:
+        self.learner = learner_for(policy)
+        if saved := published.learner_state(connection, self.policy):
+            after = self.progress.snapshot_at or self.latest(self.learner.replay_size)
+            self.learner.restore(safetensors.numpy.load(saved), self.consumed(connection, after))
 
     @property
     def learning(self) -> Learning:
         return self.served.description.learning
 
     def epsilon(self) -> float:
-        return epsilon_at(self.learning, self.progress.explored)
+        return self.progress.epsilon(self.learning)
 
     def configure(self, learning: Learning) -> None:
         self.served = with_learning(self.served, learning)
-        self.learner.configure(learning)
+        old, self.learner = self.learner, reconfigured(self.learner, learning)
+        self._follows = self._follows and self.learner is old
+
+    def passed_over(self, after: int) -> None:
+        """What the log has since that revision was not learned, and must not be on resuming."""
+        if self.progress.snapshot_at == after:
+            self.progress.snapshot_at = self.revision
+        elif self.learner.resumes_from_log:
+            self._follows = False
 
     def note(self, kind: str, detail: str) -> None:
         self.progress.note(self.revision, kind, detail)
@@ -93,15 +107,17 @@ class LearnerState:
 
     def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
         """Leaves behind all that came before, unless a learner that has got this far is given."""
-        self.served, self.learner = policy, learner or learner_for(policy)
-        self.learner.configure(self.learning)
+        self.served = policy
+        self.learner = reconfigured(learner or learner_for(policy), self.learning)
         self.progress.restart(self.revision)
         self._follows = False
         self.become(version)
 
-    def consumed(self, connection: Connection, count: int) -> list[Transition]:
-        """About the last `count` transitions that were learned from."""
-        after = max(self.progress.started_at, self.revision - count)
+    def latest(self, count: int) -> int:
+        """The revision after which about the last `count` transitions were learned from."""
+        return max(self.progress.started_at, self.revision - count)
+
+    def consumed(self, connection: Connection, after: int) -> list[Transition]:
         transitions: list[Transition] = []
         spans = undone(connection, self.policy, after, self.revision)
         while entries := log.read(connection, self.policy, after, until=self.revision):
@@ -122,15 +138,27 @@ class LearnerState:
 
     def _values(self) -> published.Values:
         """Only the changed rows, where there are such and workers can go by them."""
-        changed, rows = self.learner.changed_rows(), None
+        changed, rows, progress = self.learner.changed_rows(), None, self.progress
         if changed is not None and self._follows:
-            rows = msgspec.msgpack.encode(changed)
+            ranks = self.served.ranks
+            ranked = {key: ranks[key] for key in changed} if self.learner.resumes_from_log else None
+            rows = msgspec.msgpack.encode((changed, ranked) if ranked else changed)
             self._bytes_since_snapshot += len(rows) + _ROW_OVERHEAD_BYTES
-            # A snapshot is due when the changes outweigh it, so writing costs twice them at most.
-            row_bytes = 16 + 9 * self.served.description.actions.count
-            if self._bytes_since_snapshot < 2**20 + (self.served.state_count or 0) * row_bytes:
+            if not self._snapshot_is_due():
                 return published.Values(rows)
         self._follows, self._bytes_since_snapshot = True, 0
+        progress.snapshot_at = self.revision if self.learner.resumes_from_log else None
         snapshot = self.learner.snapshot()
-        whole = pack(Policy(self.served.description, self.served.values))
+        whole = pack(Policy(self.served.description, self.served.values), with_ranks=True)
         return published.Values(rows, whole, safetensors.numpy.save(snapshot) if snapshot else b"")
+
+    def _snapshot_is_due(self) -> bool:
+        """Once the changes outweigh it, so that writing costs twice them at most."""
+        changes = self._bytes_since_snapshot
+        size = (self.served.state_count or 0) * (16 + 9 * self.served.description.actions.count)
+        if self.learner.resumes_from_log:
+            if self.progress.snapshot_at is None:
+                return True
+            changes += _TRANSITION_BYTES * (self.revision - self.progress.snapshot_at)
+            size *= 2
+        return changes > 2**20 + size

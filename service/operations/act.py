@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import Invalid
-from ...models.exploration import best_legal, choose, greedy, probability
+from ...models.exploration import best_legal, chances, choose, greedy, probability
 from ...models.guard.returns import scoped
 from ...models.networks.layers import Array
 from ...models.networks.network import Network
+from ...models.spaces import Mask
 from ...models.tables.table import Table
 from ..api import limits
 from ..api.calls import Call
@@ -36,9 +37,17 @@ def charge_query(worker: Worker, call: Call, message: Any) -> None:
 
 
 def choice(
-    worker: Worker, served: Served, call: Call, query: Fields, epsilon: float, begins: bool = False
+    worker: Worker,
+    served: Served,
+    call: Call,
+    query: Fields,
+    epsilon: float | None,
+    begins: bool = False,
 ) -> Waits[Reply]:
-    """The action for a query's state, or the actions for its states."""
+    """The action for a query's state, or the actions for its states.
+
+    With no `epsilon`, the policy explores where it is unsure.
+    """
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])
     record, values = served.record, served.policy.values
@@ -56,12 +65,17 @@ def choice(
         row, known = values.row(state)
     else:
         row, known = _finite((yield Pass(values, state))), True
-    action = choose(row, mask, epsilon, worker.random) if epsilon else greedy(row, mask)
+    if epsilon == 0:
+        action, chance = greedy(row, mask), 1.0
+    else:
+        if epsilon is None and isinstance(values, Table):
+            (row,) = values.preferences([state])
+        action, chance = _explore(worker, served, row, mask, epsilon, query.get("previous"))
     return Reply(
         {
             "action": action,
             "action_name": names and names[action],
-            "probability": probability(row, mask, epsilon, action) if epsilon else 1.0,
+            "probability": chance,
             "known": known,
             "version": version,
             "revision": record.revision,
@@ -69,21 +83,39 @@ def choice(
     )
 
 
+def _explore(
+    worker: Worker,
+    served: Served,
+    row: list[float],
+    mask: Mask | None,
+    epsilon: float | None,
+    previous: int | None = None,
+) -> tuple[int, float]:
+    """An action, and how likely it was."""
+    if epsilon is not None:
+        action = choose(row, mask, epsilon, worker.random)
+        return action, probability(row, mask, epsilon, action)
+    weights = chances(row, mask, served.record.progress.uncertainty, previous)
+    (action,) = worker.random.choices(range(len(row)), weights)
+    return action, weights[action]
+
+
 def _choices(
-    worker: Worker, served: Served, values: Table | Network, query: Fields, epsilon: float
+    worker: Worker, served: Served, values: Table | Network, query: Fields, epsilon: float | None
 ) -> Waits[dict[str, Any]]:
     q_values, known = yield from _many(served, values, query)
-    if epsilon:
-        cases = list(zip(q_values.tolist(), query.get("masks") or [None] * len(known), strict=True))
-        actions = [choose(row, mask, epsilon, worker.random) for row, mask in cases]
-        chances = [
-            probability(*case, epsilon, one) for case, one in zip(cases, actions, strict=True)
-        ]
+    if epsilon == 0:
+        actions, odds = _best(q_values, query), [1.0] * len(known)
     else:
-        actions, chances = _best(q_values, query), [1.0] * len(known)
+        rows = q_values.tolist()
+        if epsilon is None and isinstance(values, Table):
+            rows = values.preferences(query["states"])
+        cases = zip(rows, query.get("masks") or [None] * len(known), strict=True)
+        chosen = [_explore(worker, served, row, mask, epsilon) for row, mask in cases]
+        actions, odds = [action for action, _ in chosen], [chance for _, chance in chosen]
     names = served.record.description.actions.names
     named = [names[action] for action in actions] if names else [None] * len(known)
-    return {"actions": actions, "action_names": named, "probabilities": chances, "known": known}
+    return {"actions": actions, "action_names": named, "probabilities": odds, "known": known}
 
 
 def q(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:

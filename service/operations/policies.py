@@ -133,5 +133,6 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
             "mean_return": fmean(returns) if returns else None,
             "td_error": progress.td_error,
             "epsilon": record.epsilon(),
+            "busy": progress.busy,
         },
     }

@@ -49,11 +49,12 @@ def hints(record: Record) -> Iterator[str]:
             "network."
         )
     one_action = max(recent.action_shares.values(), default=0) > 0.995
-    never_random = not record.epsilon() and record.description.training is None
+    scheduled = record.description.learning.exploration == "epsilon"
+    never_random = scheduled and not record.epsilon() and record.description.training is None
     if (one_action or never_random) and record.description.actions.count > 1:
         yield (
-            "Nothing explores, so better actions are never found. Play through /step with an ε "
-            "above 0, or pass epsilon to /act."
+            "Nothing explores, so better actions are never found. Play through /step, with no ε "
+            "of 0 set, or pass epsilon to /act."
         )
 
 

@@ -23,12 +23,15 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     record = served.record
     epsilon = query["epsilon"] if "epsilon" in query else record.epsilon()
     body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
+    if "epsilon" not in query and record.description.learning.exploration == "uncertainty":
+        epsilon = None
     if transition is None:
         charge_query(worker, call, message)
         return Reply(
             body | (yield from choice(worker, served, call, query, epsilon, begins=True)).body
         )
 
+    query["previous"] = transition.action
     goes_on = not (transition.terminated or transition.truncated)
     logged = entries.message(call.sender, query.get("id") or call.idempotency_key, [transition])
     if goes_on and served.messages.sarsa and transition.next_action is None:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
-from ...models.exploration import epsilon_at
+from ...models.exploration import Uncertainty
 from ...models.files.packed import pack
 from ...models.guard.rule import first_guard_state
 from ...models.policy import Description, Policy, baseline_of
@@ -30,8 +30,7 @@ class Record(msgspec.Struct, frozen=True):
     progress: Progress
 
     def epsilon(self) -> float:
-        """Where the policy's own schedule has got to."""
-        return epsilon_at(self.description.learning, self.progress.explored)
+        return self.progress.epsilon(self.description.learning)
 
     def kept(self) -> Overrides:
         """The settings that stay when other values are served."""
@@ -92,6 +91,8 @@ def create(
     was = delete(retired).where(retired.c.name == name).returning(retired.c.head)
     head = connection.execute(was).scalar() or 0
     progress = Progress(started_at=head + 1)
+    if origin == "blank":
+        progress.uncertainty = Uncertainty(1.0, hold=0.0)
     if policy.description.guarded:
         baseline = baseline_of(policy.description)
         progress.guard = first_guard_state(1, origin, baseline, f"it was {origin}", 0)

@@ -4,9 +4,11 @@ import time
 
 import msgspec
 
+from ...models.exploration import Uncertainty, epsilon_at
 from ...models.guard.returns import Returns
 from ...models.guard.rule import GuardState
 from ...models.guard.trials import Trial
+from ...models.hyperparameters import Learning
 from ...models.served_settings import Overrides
 from .entries import Rebuild
 
@@ -73,6 +75,11 @@ class Progress(msgspec.Struct):
     exploring_from: int = 0
     saved_applied: int = 0
     saved_time: float = msgspec.field(default_factory=time.time)
+    # For a learner that resumes from an old snapshot: the revision at which that was taken.
+    snapshot_at: int | None = None
+    uncertainty: Uncertainty = Uncertainty()
+    # Whether the values are still improving in spare time.
+    busy: bool = False
     episodes: int = 0
     recent_returns: list[float] = []
     returns_by_version: dict[int, Returns] = {}
@@ -88,6 +95,12 @@ class Progress(msgspec.Struct):
     def explored(self) -> int:
         """How far along its ε schedule the policy is, in transitions."""
         return self.applied - self.exploring_from
+
+    def epsilon(self, learning: Learning) -> float:
+        """The share of actions on `/step` that explore."""
+        if learning.exploration == "uncertainty":
+            return self.uncertainty.share
+        return epsilon_at(learning, self.explored)
 
     def restart(self, revision: int) -> None:
         """What was played up to here says nothing of the values from here on."""

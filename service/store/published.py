@@ -1,5 +1,6 @@
 """The values being served: the learner commits them with their log position, and workers follow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -12,7 +13,8 @@ from .catalogue import Record
 from .progress import Progress
 from .schema import changes, learner_states, policies, snapshots
 
-_decode_rows = msgspec.msgpack.Decoder(Rows).decode
+# Rows, or rows and their ranks.
+_decode_change = msgspec.msgpack.Decoder(Rows | tuple[Rows, dict[str, bytes]]).decode
 _CHANGES = (
     select(changes.c.data)
     .where(changes.c.policy == bindparam("policy"), changes.c.sequence > bindparam("after"))
@@ -98,10 +100,16 @@ def _replace_snapshot(connection: Connection, policy: int, sequence: int, data: 
     connection.execute(_SET_SNAPSHOT, {"of": policy, "sequence": sequence, "data": data})
 
 
-def load(connection: Connection, record: Record) -> Policy:
-    """The values as of `record`, which must have been read in this transaction."""
+def load(
+    connection: Connection, record: Record, at_snapshot: Callable[[Policy], None] = lambda _: None
+) -> Policy:
+    """The values as of `record`, which must have been read in this transaction.
+
+    `at_snapshot` sees them before the changes since the last snapshot are made, in place.
+    """
     snapshot = connection.execute(_SNAPSHOT, {"policy": record.id}).one()
-    policy = with_description(unpack(snapshot.data), record.description)
+    policy = with_description(unpack(snapshot.data, with_ranks=True), record.description)
+    at_snapshot(policy)
     _apply(policy, _changes(connection, record, snapshot.sequence))
     return policy
 
@@ -128,4 +136,7 @@ def _changes(connection: Connection, record: Record, after: int) -> list[bytes]:
 
 def _apply(policy: Policy, missed: list[bytes]) -> None:
     for change in missed:
-        policy.rows.update(_decode_rows(change))
+        decoded = _decode_change(change)
+        rows, ranks = decoded if isinstance(decoded, tuple) else (decoded, {})
+        policy.rows.update(rows)
+        policy.ranks.update(ranks)

@@ -48,7 +48,8 @@ def prune_log(connection: Connection, policy: int, excess: int, retention: Reten
     """Drops the oldest rows. Returns the bytes freed if there is more to do."""
     lock(connection, policy)
     record = catalogue.get(connection, policy)
-    needed = record.description.learning.replay_size
+    snapshot_at = record.progress.snapshot_at or record.revision
+    needed = max(record.description.learning.replay_size, record.revision - snapshot_at)
     oldest = (
         select(log.c.position, log.c.time, func.length(log.c.data))
         .where(log.c.policy == policy, log.c.position <= record.revision - needed)

@@ -37,8 +37,12 @@ LOG = "train --from log --out p.json"
         (f"{LOG} --set epsilon=0.1", "epsilon: has no effect"),
         (f"{LOG} --set paused=true", "paused: has no effect"),
         (f"{LOG} --set episodes=3", "episodes: has no effect"),
+        (f"{LOG} --algo planning --set alpha=0.1", "alpha: has no effect"),
         (f"{LOG} --algo sarsa", "the log has none"),
-        (f"{LOG} --steps 1", "steps: a table takes whole passes over the log, so at least 2"),
+        (
+            f"{LOG} --steps 1 --algo q-learning",
+            "steps: a table takes whole passes over the log, so at least 2",
+        ),
         (f"{LOG} --init old.json --set actions=3", "actions: has no effect, since --init"),
         ("train --from log --out p.pt --set warm_up=5", "warm_up: has no effect"),
         ("convert old.json p.csv --gamma 0.5", "--gamma: has no effect"),
@@ -65,7 +69,7 @@ def test_overriding_a_printed_config_may_leave_some_of_it_unused():
 
 
 def test_a_resumed_run_obeys_its_new_settings_or_refuses_them():
-    run(*TABLE.split(), "--steps", 640)
+    run(*TABLE.split(), "--steps", 640, "--algo", "q-learning")
     assert "steps: has no effect" in run(*TABLE.split(), "--resume", "--steps", 320).stderr
     assert "gamma: has no effect" in run(*TABLE.split(), "--resume", gamma=0.5).stderr
     run(*TABLE.split(), "--resume", "--steps", 960, epsilon=0.7, alpha=0.3)

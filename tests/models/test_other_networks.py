@@ -134,7 +134,9 @@ def test_any_module_is_served_learns_resumes_and_is_exported(serve):
     policy, frozen, state = service.policy("eyes"), service.policy("frozen"), image[0].tolist()
     close(before := policy.q(state), outputs(eyes, image)[0])
     policy.post("/transitions", [[state, 0, 5, None, True]] * 100)
-    learned = until(lambda: policy.post("/transitions", []).status == 200) and policy.q(state)
+    until(lambda: policy.post("/transitions", []).status == 200)
+    policy.settle()
+    learned = policy.q(state)
     assert learned[0] > before[0]
     Path("out.pt").write_bytes(policy.request("GET", "/export").data)
     close(learned, outputs(torch.jit.load("out.pt"), image)[0])

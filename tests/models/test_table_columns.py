@@ -141,11 +141,13 @@ def test_what_was_understood_is_shown_with_one_state():
     assert "state [0, 0] has [0.5, 0.25]" in convert("t.csv", f"x,y,l,r\n{GRID}")[1]
 
 
-def test_a_missing_value_gives_way_to_its_first_update(front):
+@pytest.mark.parametrize(("algo", "second"), [("planning", 5.5), ("q-learning", 5.003)])
+def test_a_missing_value_gives_way_to_its_first_update(front, algo, second):
     sparse = '{"a":{"0":-1.0},"b":{"0":1,"1":2}}'
     assert table(sparse, "--missing", "0")[0]["a"] == [-1, 0]
-    policy = front.policy("sparse")
+    policy = front.policy(f"sparse-{algo}")
     policy.ok("/versions", body=sparse.encode())
+    policy.ok("", {"learning": {"algo": algo}}, "PATCH")
     assert policy.q("a") == [-1, -31]
     exported = policy.request("GET", "/export?format=csv").data.decode()
     assert "1 missing values" in convert("t.csv", exported)[1]
@@ -156,8 +158,10 @@ def test_a_missing_value_gives_way_to_its_first_update(front):
         "next_state": "a",
         "next_mask": [0, 1],
     }
-    policy.ok("/transitions", [only_the_filler, ["a", 1, 5, None, True], ["a", 1, 6, None, True]])
-    assert (policy.q("a"), policy.q("b")) == ([-1, pytest.approx(5.003)], [1, 2])
+    policy.ok("/transitions", only_the_filler)
+    assert policy.q("b") == [1, 2]
+    policy.ok("/transitions", [["a", 1, 5, None, True], ["a", 1, 6, None, True]])
+    assert policy.q("a") == [-1, pytest.approx(second)]
 
 
 def word(random):

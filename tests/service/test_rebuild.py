@@ -15,7 +15,8 @@ END = [0, 0, 8, None, True]
 
 
 def test_a_table_rebuilt_without_a_sender_equals_one_that_never_heard_from_it(front):
-    poisoned, clean, random = front.create(), front.create(), Random(0)
+    poisoned, clean = (front.create(learning={"algo": "q-learning"}) for _ in range(2))
+    random = Random(0)
     for turn in range(30):
         honest = [
             [random.randrange(9), random.randrange(2), random.random(), random.randrange(9)]

@@ -16,7 +16,7 @@ def patch(policy, **learning):
 
 def explored(api, transitions):
     """A table whose ε falls from 1 to 0.2 over 100 transitions, after so many."""
-    policy = api.create(learning={"epsilon_steps": 100, "epsilon_floor": 0.2})
+    policy = api.create(learning={"alpha": 0.2, "epsilon_steps": 100, "epsilon_floor": 0.2})
     policy.ok("/transitions", [END] * transitions)
     return policy
 
@@ -116,14 +116,15 @@ def test_saving_cannot_be_a_trial(front):
     assert front.create().post("/versions?trial=true").json()["field"] == "trial"
 
 
-def test_a_trained_tables_values_stay_within_what_its_training_explains(serve, tmp_path):
-    qloop("train", "GridWorld-v0", "--out", "t.json", "--steps", 5000, cwd=tmp_path)
+@pytest.mark.parametrize("algo", ["planning", "q-learning"])
+def test_a_trained_tables_values_stay_within_what_its_training_explains(serve, tmp_path, algo):
+    qloop("train", "GridWorld-v0", "--out", "t.json", "--steps", 5000, "--algo", algo, cwd=tmp_path)
     policy, jackpots = serve("t.json").policy("t"), [[0, 0, 1000, 0]] * 2000
     bound = 20 / (1 - policy.describe()["learning"]["gamma"])
     reply = policy.post("/transitions", jackpots).json()
     about = policy.describe()
     assert bound / 2 < policy.q(0)[0] <= bound
-    assert (reply["applied"], about["events"][-1]["kind"]) == (False, "diverged")
+    assert (reply["applied"], about["events"][-1]["kind"]) == (algo == "planning", "diverged")
     assert about["transitions"]["applied"] + sum(about["skipped"].values()) == 2000
     patch(policy, reward_range=[-1e6, 1e6])
     assert policy.ok("/transitions", jackpots)["applied"]

@@ -53,8 +53,10 @@ def test_a_paused_policy_logs_and_counts_without_learning(api):
 def test_a_rollback_restores_a_version_on_every_worker(front, blank):
     policy = front.create(**blank, learning={"epsilon_steps": 10})
     until(lambda: policy.post("/transitions", [[[0], 0, 1, None, True]] * 10).status == 200)
+    policy.settle()
     saved, values = policy.ok("/versions")["version"], policy.q([0])
     policy.ok("/transitions", [[[0], 1, 50, None, True]] * 200)
+    policy.settle()
     ruined = policy.q([0])
     about = policy.ok("/rollback", {"version": saved})
     assert [Client(front.url).policy(policy.name).q([0]) for _ in range(20)] == [values] * 20
@@ -161,7 +163,7 @@ def test_ids_and_episodes_belong_to_one_sender(api):
 
 
 def test_an_entry_that_keeps_failing_is_passed_over(serve, tmp_path):
-    sabotage = "import qloop.models.tables.q_learning as t\nt.QLearner.learn = lambda *_: [][0]"
+    sabotage = "import qloop.models.tables.planning as t\nt.Planner.learn = lambda *_: [][0]"
     (tmp_path / "sitecustomize.py").write_text(sabotage)
     policy = serve(env={"PYTHONPATH": str(tmp_path)}).create()
     policy.ok("/transitions?wait=stored", END)

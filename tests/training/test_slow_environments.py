@@ -64,10 +64,12 @@ def test_ctrl_c_reports_the_episodes_so_far(start, serve, command):
     assert "over 3 episodes" in playing.log
 
 
-@pytest.mark.parametrize("out", ["t.json", "n.pt"])
-def test_ctrl_c_keeps_what_was_learned_from_a_log(start, out):
-    Path("log").write_text("[0,0,-1,null,true]\n[0,1,1,null,true]")
-    training = start(f"train --from log --out {out} --steps 1000000000")
+@pytest.mark.parametrize(
+    ("out", "how"), [("t.json", "--set gamma=1"), ("t.json", "--algo q-learning"), ("n.pt", "")]
+)
+def test_ctrl_c_keeps_what_was_learned_from_a_log(start, out, how):
+    Path("log").write_text("[0,0,-1,null,true]\n[0,1,1,0]")
+    training = start(f"train --from log --out {out} --steps 1000000000 {how}")
     until(lambda: "/100" in training.log)
     assert interrupt(training) == 0
     assert "Interrupted at 0%" in training.log

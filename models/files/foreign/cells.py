@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ... import limits
 from ...errors import Invalid, shown
-from ...hyperparameters import TableLearning
+from ...hyperparameters import BLANK_TABLE
 from ...policy import Policy, TableDescription, table_policy
 from ...served_settings import live_settings
 from ...spaces import Actions
@@ -58,7 +58,7 @@ def table_from(found: Found, reading: Reading, gamma: Any = None) -> Policy:
         raise Invalid("there are no values in it")
     example = _example(rows)
     largest, filler, filled = _fill(rows, reading)
-    learning, gamma_note = with_gamma(TableLearning(), gamma, reading)
+    learning, gamma_note = with_gamma(BLANK_TABLE, gamma, reading)
     note = f"{len(rows):,} states and actions {actions.written()}; {layout}; {example}{filled}"
     description = TableDescription(
         actions=actions,
