@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -71,18 +72,24 @@ def ndjson(folder: Path) -> None:
             np.array([row[name] for row in rows])
 
     with service(folder, pinned=False) as (client, _):
-        rates: dict[str, list[float]] = {"parsing alone": [], "qloop": [], "with ids": []}
+        rates: dict[str, list[float]] = defaultdict(list)
         with_ids = b"".join(
             json.dumps(step | {"id": f"run-{n}"}).encode() + b"\n"
             for n, step in enumerate(steps[:100_000])
         )
         for _ in range(3):
             rates["parsing alone"].append(len(steps) / seconds(parse))
-            for name, lines in (("qloop", body), ("with ids", with_ids)):
-                table, began = client.create(actions=6), time.perf_counter()
+            for name, algo, lines in (
+                ("textbook", "q-learning", body),
+                ("planning", "planning", body),
+                ("planning, with ids", "planning", with_ids),
+            ):
+                table = client.create(actions=6, learning={"algo": algo})
+                began = time.perf_counter()
                 summary = table.stream(lines).json()
                 assert summary["applied"], summary
                 rates[name].append(summary["accepted"] / (time.perf_counter() - began))
+                table.settle()
         print(" ", {name: spread(some) for name, some in rates.items()})
 
 

@@ -40,30 +40,33 @@ def with_qloop(env: str, seed: int) -> Any:
     return lambda: training.outcome().policy
 
 
-def with_peer(library: Any, env: str, seed: int) -> Any:
-    steps, values = ZOO[env]
-    settings = dict(zip(_NAMES, values, strict=True), policy_kwargs={"net_arch": [256, 256]})
-    game = Environment(env).make()
-    model = library.DQN("MlpPolicy", game, seed=seed, **settings)
+def zoo_policy(library: Any, env: str, seed: int) -> Any:
+    """An untrained `model`, as a policy that qloop can evaluate."""
+    settings = dict(zip(_NAMES, ZOO[env][1], strict=True), policy_kwargs={"net_arch": [256, 256]})
+    model = library.DQN("MlpPolicy", Environment(env).make(), seed=seed, **settings)
 
     def q_values(states: list[Any]) -> Any:
         # Always 32 rows, so that JAX compiles the prediction once.
         actions = model.predict(np.resize(states, (32, len(states[0]))), deterministic=True)[0]
         return np.eye(3)[actions[: len(states)]].tolist()
 
-    policy = SimpleNamespace(
+    return SimpleNamespace(
         description=SimpleNamespace(states=SimpleNamespace(read=np.array)),
         values=SimpleNamespace(q_values=q_values),
         model=model,
     )
+
+
+def with_peer(library: Any, env: str, seed: int) -> Any:
+    policy, game = zoo_policy(library, env, seed), Environment(env).make()
     selection = Selection(Evaluator(Environment(env)).returns, game.spec.reward_threshold, seed)
 
     def goes_on(*_: Any) -> bool:
-        if model.num_timesteps % Run().evaluate_every == 0:
+        if policy.model.num_timesteps % Run().evaluate_every == 0:
             selection.consider(policy)
         return selection.confirmed is None
 
-    model.learn(steps, goes_on)
+    policy.model.learn(ZOO[env][0], goes_on)
     return lambda: policy
 
 
