@@ -114,8 +114,8 @@ class Training:
             returns, self._collector.returns = self._collector.returns, []
             self.episodes += len(returns)
             self.seconds = time.perf_counter() - began
-            epsilon, top = self._exploring()[1], values.max(axis=1).mean()
-            if epsilon == _BREAKS_TIES:
+            epsilon, top = epsilon_at(self.plan.learning, self.steps), values.max(axis=1).mean()
+            if self.plan.learning.exploration == "uncertainty":
                 epsilon = self._learner.uncertainty().share
             played = fmean(returns) if returns else None
             report(Measurement(*self._counts(), epsilon, played, score, loss, float(top)))

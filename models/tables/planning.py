@@ -242,10 +242,10 @@ class Planner(TableLearner):
 
     def _follow_share(self, states: Array) -> None:
         """The share of recent states in which exploring would not take a tried, greedy action."""
-        legal = self._legal(states)
-        chosen = np.where(legal, self._scores(states), -np.inf).argmax(axis=1)
+        legal, scores = self._legal(states), self._scores(states)
+        chosen = np.where(legal, scores, -np.inf).argmax(axis=1)
         q, at = np.where(legal, self._q[states], -np.inf), np.arange(len(states))
-        strays = (q[at, chosen] < q.max(axis=1)) | np.isinf(self._scores(states)[at, chosen])
+        strays = (q[at, chosen] < q.max(axis=1)) | np.isinf(scores[at, chosen])
         self._seen += len(states)
         self._share += float(strays.mean() - self._share) * len(states) / min(self._seen, 256)
 
