@@ -116,6 +116,9 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
         float,
         Meta(ge=0, le=1e30, description="The size that scaled rewards are held to; 0 is off."),
     ] = 0.0
+    normalize_values: Annotated[
+        bool, Meta(description="Learn in units of a usual reward, however large or small that is.")
+    ] = False
     conservatism: Annotated[
         float,
         Meta(ge=0, le=1e6, description="How hard actions that were not played are held down."),
@@ -155,7 +158,11 @@ class NetworkLearning(Learning, frozen=True, kw_only=True):
 BLANK_TABLE = TableLearning(algo="planning", exploration="uncertainty")
 # One player's transitions are few, so each is worth a whole update.
 BLANK_NETWORK = NetworkLearning(
-    exploration="uncertainty", learning_rate=1e-3, batch_size=64, updates_per_transition=1.0
+    exploration="uncertainty",
+    learning_rate=1e-3,
+    batch_size=64,
+    updates_per_transition=1.0,
+    normalize_values=True,
 )
 
 

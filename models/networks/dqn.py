@@ -21,7 +21,7 @@ from ..learner import Learner
 from ..policy import NetworkDescription, Policy
 from ..transitions import Transition
 from .dqn_loss import QFunction, dqn_loss, n_step_targets
-from .layers import Array, Arrays, Scale
+from .layers import Array, Arrays, Dueling, Linear, Scale
 from .modules import build
 from .network import Network
 from .replay import Replay
@@ -77,6 +77,9 @@ class DqnLearner(Learner):
             "variance": torch.zeros_like(online),
             "steps": torch.zeros((), device=device),
         }
+        # The modules give Q-values in this unit. The layer at this index can convert them.
+        self._unit = torch.ones(())
+        self._head = len(network.layers) - 1 - isinstance(network.layers[-1], Dueling)
         self._network: Network | None = network
         self._region: TrustRegion | None = None
         # To tell divergence by: the size of its first values, of the rewards, and its last error.
@@ -90,7 +93,12 @@ class DqnLearner(Learner):
 
     def network(self) -> Network:
         """The network to play with: a running average of the learned weights."""
-        self._network = self._network or self._start.with_arrays(learnable_arrays(self._average))
+        if self._network is None:
+            arrays = learnable_arrays(self._average)
+            for name in arrays:
+                if name.startswith(f"{self._head}."):
+                    arrays[name] = arrays[name] * self._unit.numpy()
+            self._network = self._start.with_arrays(arrays)
         return self._network
 
     def candidate(self) -> Policy:
@@ -137,6 +145,7 @@ class DqnLearner(Learner):
         if measuring and self.seen >= min(1.25 * self._measured, self.learning.scaling_steps):
             self._measured = self.seen
             self.measure_inputs()
+            self._measure_rewards()
         self._owed += len(transitions) * self.learning.updates_per_transition
         # Never none, so that a single transition shows in the values.
         due, self._owed = max(1, int(self._owed)), self._owed % 1
@@ -198,7 +207,8 @@ class DqnLearner(Learner):
         rows = replay.sample(updates * learning.batch_size, self.random)
         chooser = self._q(self._online if learning.double else self._target)
         targets = n_step_targets(replay, rows, chooser, self._q(self._target), learning)
-        columns = (replay.state[rows], replay.action[rows, None], targets[:, None])
+        unit = float(self._unit)
+        columns = (replay.state[rows], replay.action[rows, None], targets[:, None] / unit)
         batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
         for states, actions, wanted in zip(*batches, strict=True):
             q_values = self._online(states.float())
@@ -210,7 +220,7 @@ class DqnLearner(Learner):
         if self.updates % learning.target_every < updates:
             self._weights["target"].lerp_(online, learning.target_rate)
         self._weights["average"].lerp_(online, 1 - (1 - learning.average_rate) ** (updates / ROUND))
-        return float((q_values.detach().gather(1, actions) - wanted).abs().mean())
+        return unit * float((q_values.detach().gather(1, actions) - wanted).abs().mean())
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self._device)
@@ -219,7 +229,7 @@ class DqnLearner(Learner):
         def q_values(states: Array) -> Array:
             with torch.no_grad():
                 values: Array = module(self._tensor(states).float()).cpu().numpy()
-            return values
+            return values * float(self._unit)
 
         return q_values
 
@@ -266,8 +276,23 @@ class DqnLearner(Learner):
             for name, measured in zip(_SCALE, (mean, deviation), strict=True):
                 module.get_buffer(name).copy_(torch.from_numpy(measured))
 
+    def _measure_rewards(self) -> None:
+        """As in PopArt: the unit follows the rewards, and the values stay as they were."""
+        sizes = abs(self.learning.shaped(self.replay.reward[: len(self.replay)]))
+        linear = isinstance(self._start.layers[self._head], Linear)
+        if not (self.learning.normalize_values and linear and sizes.any()):
+            return
+        usual, largest = float(np.median(sizes[sizes > 0])), float(sizes.max())
+        unit = usual if usual > 10 else max(largest, 1e-9) if largest < 0.1 else 1.0
+        if not self._began_blank:  # or else they are noise, which should be of the rewards' size
+            for module in (self._online, self._target, self._average):
+                for parameter in module[self._head].parameters():
+                    parameter.data *= float(self._unit) / unit
+        self._unit.fill_(unit)
+
     def _tensors(self) -> dict[str, Tensor]:
-        return {**self._weights, **self._adam, **dict(self._online.named_buffers())}
+        buffers = dict(self._online.named_buffers())
+        return {**self._weights, **self._adam, **buffers, "unit": self._unit}
 
     def snapshot(self, with_replay: bool = False) -> Arrays:
         replay = self.replay.snapshot() if with_replay else {}
@@ -285,7 +310,7 @@ class DqnLearner(Learner):
         self._remember(replay)
         self.seen, self.updates = snapshot["counts"].tolist()
         for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(snapshot[name]))
+            tensor.copy_(torch.tensor(({"unit": 1.0} | snapshot)[name]))
         for module in (self._target, self._average):
             for name, buffer in module.named_buffers():
                 buffer.copy_(self._online.get_buffer(name))

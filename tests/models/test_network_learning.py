@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from qloop.models.hyperparameters import NetworkLearning
 from qloop.models.networks.dqn import DqnLearner
@@ -83,3 +84,12 @@ def test_a_restored_learner_goes_on_exactly_as_the_original():
         dqn.random = np.random.default_rng(1)
         dqn.learn(CHAIN * 20)
     np.testing.assert_equal(restored.network().arrays, original.network().arrays)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_normalized_values_are_learned_as_well_at_any_scale_and_survive_a_restore(scale):
+    dqn, restored = (learner(gamma=0.5, normalize_values=True) for _ in range(2))
+    dqn.learn([replace(one, reward=one.reward * scale) for one in CHAIN] * 1000)
+    restored.restore(dqn.snapshot())
+    values = restored.network().forward(np.array([[0.0], [1.0]]))
+    np.testing.assert_allclose(values / scale, [[0.5, 0.2], [0, 1]], atol=0.03)
