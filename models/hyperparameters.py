@@ -16,6 +16,7 @@ Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 # A trained table is close to right, so live transitions should only nudge it.
 LIVE_ALPHA = 0.003
+MOST_QUORUM = 10
 
 
 class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -41,8 +42,12 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = None
     publish: Annotated[
         Literal["guarded", "always"],
-        Meta(description="When served: always serves a network's every update, unguarded."),
+        Meta(description="When served: always learns from everyone and serves every update."),
     ] = "guarded"
+    quorum: Annotated[
+        int,
+        Meta(ge=1, le=MOST_QUORUM, description="When served: how many players must agree."),
+    ] = 3
 
     def __post_init__(self) -> None:
         if self.reward_range and self.reward_range[0] > self.reward_range[1]:

@@ -37,6 +37,10 @@ class Learner(Protocol):
         """Learns more from the transitions that it has had."""
         return
 
+    def forget(self, transitions: Sequence[Transition]) -> None:
+        """Takes back, as far as it can, these and whatever else it has from their senders."""
+        return
+
     def uncertainty(self) -> Uncertainty:
         return Uncertainty()
 

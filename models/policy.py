@@ -8,6 +8,7 @@ import numpy as np
 
 from .exploration import remaining_schedule
 from .guard.returns import Returns
+from .guard.rule import GuardState, first_guard_state
 from .hyperparameters import Learning, NetworkLearning, TableLearning
 from .networks.architecture import Architecture
 from .networks.layers import Layer
@@ -40,8 +41,8 @@ class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
     # The value that stands in for those that another program's table lacked, until each is learned.
     filler: float | None = None
 
-    # Whether it learns a candidate that is kept apart from what is served.
-    guarded: ClassVar[bool] = False
+    # Whether an update changes only its own state's values.
+    tabular: ClassVar[bool] = True
 
     def table(self, rows: Rows) -> Table:
         initial = [self.learning.initial_value] * self.actions.count
@@ -58,7 +59,7 @@ class NetworkDescription(_Description, frozen=True, kw_only=True, tag="dqn"):
     layers: tuple[Layer, ...]
     learning: NetworkLearning = NetworkLearning()
 
-    guarded: ClassVar[bool] = True
+    tabular: ClassVar[bool] = False
 
     def adopt(self, values: Any) -> Network:
         return cast(Network, values)
@@ -164,7 +165,21 @@ def as_saved(policy: Policy, explored: int) -> Policy:
     return with_description(policy, description)
 
 
-def baseline_of(description: Description) -> Returns:
+def guard_for(
+    description: Description, version: int, origin: str, why: str, seen: int
+) -> GuardState:
+    """With what the policy's file says of its returns and of the game's rewards."""
+    baseline, rewards = _baseline_of(description), trained_rewards(description)
+    return first_guard_state(version, origin, baseline, rewards, why, seen)
+
+
+def trained_rewards(description: Description) -> list[float]:
+    """The magnitudes of those that its training saw."""
+    listed = (description.training or {}).get("rewards")
+    return [one for one in listed if type(one) is float] if type(listed) is list else []
+
+
+def _baseline_of(description: Description) -> Returns:
     """What the policy should earn live, if its evaluation was played as it will be: greedily."""
     scored = description.evaluation
     if scored is None or description.learning.epsilon:

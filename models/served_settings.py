@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from .guard.rule import value_bound
+from .guard.bounds import value_bound
 from .hyperparameters import Learning, TableLearning, changed
 from .policy import Policy, with_learning
 

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from ..models.errors import Invalid, unknown_name
-from .api.access import PLAYER, SUPPLIED_KEY, digest_of, new_key
+from ..models.guard.senders import PLAYER
+from .api.access import SUPPLIED_KEY, digest_of, new_key
 from .store import catalogue, keys
 from .store.database import Store
 from .store.history import senders_lately

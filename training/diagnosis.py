@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..models.errors import Invalid
 from ..models.exploration import epsilon_at
-from ..models.guard.rule import is_plausible
+from ..models.guard.bounds import is_plausible
+from ..models.guard.returns import magnitude
 from .plan import NetworkPlan, Plan, TablePlan
 
 
@@ -19,6 +20,8 @@ class Signs:
     lowest_reward: float = math.inf
     highest_reward: float = -math.inf
     diverged: bool = False
+    # One reward of each magnitude.
+    rewards: dict[float, float] = field(default_factory=dict)
 
     @property
     def largest_reward(self) -> float:
@@ -30,6 +33,7 @@ class Signs:
         if rewards:
             self.lowest_reward = min(self.lowest_reward, min(rewards))
             self.highest_reward = max(self.highest_reward, max(rewards))
+            self.rewards |= {magnitude(reward): reward for reward in set(rewards)}
 
 
 def _largest_reward(plan: Plan, signs: Signs) -> float:

@@ -197,6 +197,7 @@ class Training:
                 "steps": self.steps,
                 "episodes": self.episodes,
                 "largest_reward": self._signs.largest_reward,
+                "rewards": sorted(self._signs.rewards),
                 "settings": settings,
             },
         )
@@ -221,7 +222,9 @@ class Training:
         latest, signs = self._learner.keepable(), self._signs
         described = replace(latest.description, environment=self.plan.environment.id)
         learner = self._learner.snapshot(with_replay=True) | {
-            "rewards": np.array([signs.lowest_reward, signs.highest_reward], float)
+            "rewards": np.array(
+                [signs.lowest_reward, signs.highest_reward, *signs.rewards.values()], float
+            )
         }
         latest = with_description(latest, described)
         return Paused(self._counts(), latest, self._selection.contenders, learner)

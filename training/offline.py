@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from ..models.errors import Invalid
+from ..models.guard.returns import magnitude
 from ..models.hyperparameters import NetworkLearning
 from ..models.networks.architecture import Architecture, image_shape
 from ..models.networks.trust_region import probe_count
@@ -85,6 +86,7 @@ def learn_from(
         training={
             "transitions": len(transitions),
             "largest_reward": largest,
+            "rewards": sorted(set(map(magnitude, {step.reward for step in transitions}))),
             "settings": asdict(run),
         },
     )

@@ -1,1 +1,1 @@
-"""Judging a policy by its own episodes, so that learning never makes it worse for long."""
+"""Keeping a policy good: whose transitions are learned, and what of that learning is served."""

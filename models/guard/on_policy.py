@@ -1,7 +1,7 @@
 """Which episodes speak for a policy: whole ones, in which it chose the actions.
 
-They are handed on in the order that they began. In the order that they end, short episodes would
-come first, and a few early failures among a thousand players would look like a collapse.
+A sender's are handed on in the order that they began. In the order that they end, short episodes
+would come first, and a few early failures among a backend's players would look like a collapse.
 
 In a short game, random play now and then chooses just as the policy would. So an episode is also
 judged by how far that sender's other episodes stray.
@@ -14,12 +14,15 @@ import msgspec
 
 from ..spaces import Mask
 from ..transitions import Transition
-from .returns import MOST_OPEN
+from .returns import magnitude
 
 # Chance cannot match a policy for this many steps.
 _LONG_GAME = 15
 # The share of a sender's counts that is left after each further episode.
 _DECAY = 0.98
+# The share of actions that may differ from the policy's own, beyond its exploration. The policy
+# itself may move between choosing an action and hearing of it.
+_STRAY = 0.15
 
 
 class DeviationRate(msgspec.Struct, gc=False):
@@ -56,6 +59,15 @@ class Episode(msgspec.Struct, gc=False):
     next_mask: Mask | None = None
     checked: int = 0
     sender_rate: DeviationRate = msgspec.field(default_factory=DeviationRate)
+    # For each magnitude, the sum of its rewards' sizes.
+    rewards: dict[float, float] = {}
+    # It was cut short, and not by the game's time limit.
+    quit: bool = False
+
+    def is_own(self, exploring: float) -> bool:
+        """Whether the policy, and not chance or a person, played it."""
+        strays = max(self.deviations / self.steps, self.sender_rate.strays())
+        return strays <= 1.5 * exploring + _STRAY
 
 
 # Whether the action of the transition at an index is greedy, under a mask, for the episode's side.
@@ -63,31 +75,41 @@ IsGreedy = Callable[[int, Mask | None, bool], bool]
 
 
 class OnPolicyFilter:
-    def __init__(self, under_way: Sequence[Transition] = ()) -> None:
-        """`under_way`: the latest transitions, whose episodes it has not seen begin."""
-        self._open: dict[tuple[str, str | None], Episode] = {}
+    """For one sender."""
+
+    def __init__(self) -> None:
+        self._open: dict[str | None, Episode] = {}
         self._in_order: deque[Episode] = deque()
         self._heard = 0
-        self._rates: dict[tuple[str, bool], DeviationRate] = {}
-        self.add(under_way, [0.0] * len(under_way), lambda _: False, lambda *_: False)
-        self._rates.clear()
+        self._rates = {by_service: DeviationRate() for by_service in (False, True)}
+        # The steps of its two longest episodes that were cut short.
+        self._longest = [0, 0]
+
+    def miss(self, transitions: Sequence[Transition]) -> None:
+        """The episodes that these leave unfinished will not be whole."""
+        for name, step in {step.episode: step for step in transitions}.items():
+            if episode := self._open.pop(name, None):
+                episode.whole, episode.ended = False, True
+            if not (step.terminated or step.truncated):
+                self._open[name] = Episode(name, 0, False, whole=False, heard_at=self._heard)
 
     def add(
         self,
         transitions: Sequence[Transition],
-        times: Sequence[float],
+        began: float,
         is_challenger: Callable[[Transition], bool],
         is_greedy: IsGreedy,
+        most_open: int,
     ) -> list[Episode]:
-        """The whole episodes that can now be counted."""
+        """The whole episodes that can now be counted. Those that begin here get that time."""
         for index, step in enumerate(transitions):
-            episode = self._open.get(key := (step.sender, step.episode))
+            episode = self._open.get(step.episode)
             if episode is None:
-                episode = Episode(step.episode, times[index], is_challenger(step))
+                episode = self._open[step.episode] = Episode(
+                    step.episode, began, is_challenger(step)
+                )
                 # A client names the version only for an action that the service chose.
-                source = (step.sender, step.version is None)
-                episode.sender_rate = self._rates.setdefault(source, episode.sender_rate)
-                self._open[key] = episode
+                episode.sender_rate = self._rates[step.version is not None]
                 self._in_order.append(episode)
             elif hash(step.state) != episode.next_state:
                 episode.whole = False  # steps are missing, or several players share the name
@@ -95,28 +117,34 @@ class OnPolicyFilter:
             if episode.steps or step.next_mask is None:
                 episode.checked += 1
                 episode.deviations += not is_greedy(index, episode.next_mask, episode.challenger)
+            if kind := magnitude(step.reward):
+                episode.rewards[kind] = episode.rewards.get(kind, 0) + abs(step.reward)
             self._heard += 1
             episode.score, episode.steps = episode.score + step.reward, episode.steps + 1
             episode.next_state, episode.next_mask = hash(step.next_state), step.next_mask
             episode.heard_at, episode.ended = self._heard, step.terminated or step.truncated
             if episode.ended:
+                episode.quit = not (step.terminated or self._ran_out_of_time(episode))
                 episode.sender_rate.add(episode.checked, episode.deviations)
-                del self._open[key]
-        if len(self._rates) > MOST_OPEN:
-            self._rates.clear()
-        return self._countable()
+                del self._open[step.episode]
+        if len(self._open) > most_open:
+            self._open = dict(list(self._open.items())[-most_open // 2 :])
+        return self._countable(most_open)
 
-    def _countable(self) -> list[Episode]:
+    def _ran_out_of_time(self, episode: Episode) -> bool:
+        """A time limit cuts episodes at one length, which none that was given up exceeds."""
+        self._longest = sorted([*self._longest, episode.steps])[1:]
+        return min(episode.steps, self._longest[0]) >= max(0.9 * self._longest[1], _LONG_GAME)
+
+    def _countable(self, most_open: int) -> list[Episode]:
         counted, queue = [], self._in_order
         while queue:
-            first = queue[0]
-            silent = self._heard - first.heard_at > 2000 + 20 * len(self._open)
-            if not (first.ended or silent or len(queue) > MOST_OPEN // 5):
+            first, playing = queue[0], len(self._open)
+            silent = self._heard - first.heard_at > 2000 + 20 * playing
+            if not (first.ended or silent or len(queue) > min(100 + 20 * playing, most_open)):
                 break
             queue.popleft()
             if first.ended and first.whole:
                 counted.append(first)
             first.whole = False  # if it goes on after all, its turn has passed
-        if len(self._open) > MOST_OPEN // 2:
-            self._open = {name: one for name, one in self._open.items() if one.whole}
         return counted

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -13,6 +14,11 @@ class Returns(msgspec.Struct, frozen=True):
     mean: float = 0.0
     # The sum of squared distances from the mean.
     squares: float = 0.0
+
+    @staticmethod
+    def of(scores: Sequence[float]) -> "Returns":
+        mean = sum(scores) / (len(scores) or 1)
+        return Returns(len(scores), mean, math.dist(scores, [mean] * len(scores)) ** 2)
 
     def plus(self, scores: Iterable[float]) -> "Returns":
         count, mean, squares = self.count, self.mean, self.squares
@@ -47,6 +53,12 @@ class Episodes:
         if len(running) > MOST_OPEN:
             self._open = dict(list(running.items())[-MOST_OPEN // 2 :])
         return finished
+
+
+@lru_cache(256)
+def magnitude(reward: float) -> float:
+    """The nearest power of two, with its sign. Rewards of one magnitude are alike."""
+    return reward and math.copysign(2.0 ** round(math.log2(abs(reward))), reward)
 
 
 def scoped(sender: str, episode: str) -> str:

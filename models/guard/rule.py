@@ -1,176 +1,264 @@
-"""When a learning network serves every update, and when only small steps from a proven version.
+"""When every update is served, and when a proven version. It is on docs/online-learning.md.
 
-The rule is on docs/online-learning.md. It sees only the returns of the policy's own episodes.
+It sees only the policy's own episodes, and decides only what a majority of the senders see.
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
 
+from ..hyperparameters import MOST_QUORUM, Learning
+from .jury import FEWEST, KEPT, Juror, Jury
 from .on_policy import Episode
-from .returns import Returns
+from .returns import Returns, magnitude
+from .senders import is_player
 
-_WINDOWS = (10, 20, 30, 40, 60, 100)
-# In transitions: how long returns must have stopped rising, and how long a best is waited for.
-_PLATEAU = 40_000
-_PATIENCE = 80_000
+# In transitions: how long returns must have stopped rising, how long a first rise is waited for,
+# and how long a dip is at least.
+_PLATEAU, _PATIENCE, _DIP = 40_000, 80_000, 3_000
 # In transitions, between trials. It grows with each trial that the candidate loses.
 _FIRST_GAP, _LONGEST_GAP = 2_000, 200_000
-# The share of actions that may differ from the policy's own, beyond its exploration. While every
-# update is served, the policy itself moves between choosing an action and hearing of it.
-_STRAY_STEADY, _STRAY_MOVING = 0.01, 0.15
+# The share of their returns that lost trials may cost the players.
+_TRIAL_COST = 0.03
+# The share of a proven version's actions that may differ from its own, beyond its exploration.
+_STRAY = 0.01
+# The episodes that show what a game's rewards are like, where no file says.
+_REWARD_EPISODES = 30
 
-Decision = Literal["fallen", "settled", "no better", "trial"]
+Decision = Literal[
+    "rewards changed", "rewards restored", "fallen", "trial", "best", "settled", "no better"
+]
+Mode = Literal["every update", "small steps", "proven version"]
 
 
 class GuardState(msgspec.Struct):
-    # The version that small steps start from. A blank network has none.
+    # A blank policy has none.
     proven: int | None = None
     everything: bool = False
     why: str = ""
     # Only episodes that began after this time count.
     began: float = 0.0
-    # In small steps: what the proven version earns. With everything served: the best seen.
+    # What the proven version earns or, with everything served, the best so far.
     baseline: Returns = Returns()
-    baseline_at: int = 0
-    # With everything served: what was earned before that.
-    start: Returns = Returns()
-    # Score, steps and deviations of the latest episodes.
-    recent: list[tuple[float, int, int]] = []
+    # The baseline comes from live play, and there has been little of that.
+    measuring: bool = False
     # The version was taken from a moving candidate, and has yet to earn its baseline itself.
     on_probation: bool = False
     trial_gap: int = _FIRST_GAP
     next_trial: int = 0
+    # With everything served: what was earned at first, the version that earned the best, and after
+    # how many transitions that began and last rose by much.
+    start: Returns = Returns()
+    best: int | None = None
+    start_at: int = 0
+    baseline_at: int = 0
+    # A developer's table has settled, and will be proven once anyone else plays.
+    settled: bool = False
+    # The magnitudes of the game's rewards, and how many more episodes add to them.
+    rewards: set[float] = set()
+    reward_episodes: int = _REWARD_EPISODES
+    rewards_changed: bool = False
+    # The first few that were heard, whether it began blank, and how many can vote now.
+    senders: list[str] = []
+    blank: bool = False
+    voters: int = 0
 
-    def observe(self, episodes: Sequence[Episode], seen: int, exploring: float) -> Decision | None:
-        """Takes episodes that the served values played, after `seen` transitions in all.
+    def quorum(self, asked: int) -> int:
+        """Developers, and the first players of a blank policy, need only agree with each other."""
+        own = self.blank or not any(map(is_player, self.senders))
+        return min(asked, len(self.senders) or 1) if own else asked
 
-        `exploring` is the share of actions that the policy's own ε makes other than greedy.
-        """
-        for episode in episodes:
-            if episode.began > self.began and is_own(episode, exploring):
-                self.recent.append((episode.score, episode.steps, episode.deviations))
-                del self.recent[: -_WINDOWS[-1]]
-                if decision := self._rising(seen) if self.everything else self._steady(exploring):
-                    return decision
-        due = (
-            not (self.everything or self.on_probation)
-            and len(self.recent) >= _WINDOWS[0]
-            and seen >= self.next_trial
+    def mode(self, learning: Learning, tabular: bool) -> Mode:
+        """Where one sender is believed, a table has no need of small steps."""
+        if self.everything or learning.publish == "always":
+            return "every update"
+        if self.rewards_changed or self.quorum(learning.quorum) > 1:
+            return "proven version"
+        return "every update" if tabular else "small steps"
+
+    def follow(self, old: "GuardState", earned: Returns | None, origin: str, now: float) -> None:
+        """Takes over what is true of the game and its players, whichever version is served."""
+        # After a developer's upload or rollback, that developer is alone again.
+        self.senders = old.senders if any(map(is_player, old.senders)) else []
+        self.blank |= old.blank and origin not in ("uploaded", "loaded")
+        if old.proven and not old.reward_episodes and origin not in ("uploaded", "loaded"):
+            self.rewards, self.reward_episodes = old.rewards, 0
+        if earned:
+            self.baseline, self.measuring = earned, False
+        self.began = now
+
+    def meet(self, senders: Iterable[str]) -> None:
+        if len(self.senders) < MOST_QUORUM:
+            self.senders = list(dict.fromkeys([*self.senders, *senders]))[:MOST_QUORUM]
+
+    def count(self, juror: Juror, episode: Episode) -> bool:
+        """Takes one of the policy's own episodes. Returns whether its score can be compared."""
+        if self.proven is None or self.reward_episodes:
+            self.rewards |= episode.rewards.keys()
+            self.reward_episodes = max(0, self.reward_episodes - 1)
+        strange = 2 * sum(
+            size for kind, size in episode.rewards.items() if kind not in self.rewards
         )
-        return "trial" if due and episodes else None
+        # A lone ending is as likely to be a test or a fragment as a whole game.
+        if episode.rewards and episode.steps > 1:
+            juror.strange.append(strange > sum(episode.rewards.values()))
+            if juror.strange[-1]:
+                return False
+        if not (episode.challenger or episode.quit) and episode.began > self.began:
+            juror.played.append(episode)
+        return not episode.quit
 
-    def serve_everything(self, why: str, now: float, seen: int) -> None:
-        self.start, self.baseline_at = self.window(_WINDOWS[0]), seen
-        self.everything, self.why, self.began, self.recent = True, why, now, []
+    def decide(self, jury: Jury, seen: int, exploring: float) -> Decision | None:
+        """After `seen` transitions. `exploring` is the share of actions that are not greedy."""
+        self.voters = sum(bool(juror.played) for juror in jury.values())
+        latest = [not self.rewards_changed] * max(2, jury.each(FEWEST // 2))
+        if jury.agree(lambda juror: list(juror.strange)[-len(latest) :] == latest):
+            return "rewards restored" if self.rewards_changed else "rewards changed"
+        if self.rewards_changed or self.voters < jury.majority:
+            return None
+        return self._rising(jury, seen) if self.everything else self._steady(jury, seen, exploring)
+
+    def serve_everything(self, earned: Returns, why: str, now: float, seen: int) -> None:
+        self.start = self.baseline = earned
+        self.best, self.start_at, self.baseline_at = self.proven, seen, seen
+        self.everything, self.why, self.began = True, why, now
 
     def protect(self, version: int, baseline: Returns, why: str, now: float, seen: int) -> None:
-        self.proven, self.baseline, self.trial_gap = version, baseline, _FIRST_GAP
-        self.everything, self.why, self.began, self.recent = False, why, now, []
-        self.next_trial, self.on_probation = seen + self.trial_gap, False
+        self.proven, self.best, self.trial_gap = version, None, _FIRST_GAP
+        self.everything = self.on_probation = self.settled = False
+        self.baseline, self.measuring = baseline, not baseline.count
+        self.why, self.began, self.next_trial = why, now, seen + self.trial_gap
 
-    def lost_trial(self, seen: int) -> None:
-        self.trial_gap = min(self.trial_gap * 3 // 2, _LONGEST_GAP)
+    def measure_again(self, now: float) -> None:
+        """Returns from here on cannot be compared with earlier ones."""
+        self.baseline = self.start = Returns()
+        self.measuring, self.began = True, now
+
+    def accept_rewards(self, now: float, seen: int) -> None:
+        self.rewards, self.reward_episodes, self.rewards_changed = set(), _REWARD_EPISODES, False
+        self.serve_everything(Returns(), "it is learning the game's new rewards", now, seen)
+
+    def lost_trial(self, jury: Jury, seen: int) -> None:
+        """The more it cost, the longer until the next."""
+        costs = [0.0]
+        for juror in jury.values():
+            new, old = juror.challenger, juror.incumbent
+            if new.count and old.count and juror.played:
+                lost = new.count * (old.mean - new.mean) / (abs(old.mean) + old.deviation or 1)
+                costs.append(lost * juror.played[-1].steps)
+        cost = sorted(costs)[len(costs) // 2] * len(costs) / _TRIAL_COST
+        self.trial_gap = int(min(max(self.trial_gap * 1.5, cost), _LONGEST_GAP))
         self.next_trial = seen + self.trial_gap
 
-    def window(self, size: int) -> Returns:
-        return Returns().plus(score for score, _, _ in self.recent[-size:])
+    def _steady(self, jury: Jury, seen: int, exploring: float) -> Decision | None:
+        def whole_games(juror: Juror) -> list[float]:
+            """Exploring that the baseline did not have lowers returns by itself."""
+            games = [episode for episode in juror.played if episode.steps > 1]
+            strays, steps = sum(one.deviations for one in games), sum(one.steps for one in games)
+            own = strays <= (1.5 * exploring + _STRAY) * steps
+            return [one.score for one in games] if own else []
 
-    def _steady(self, exploring: float) -> Decision | None:
-        telling = self._telling_sizes()
-        if self.on_probation and len(self.recent) >= telling[0]:
-            self.on_probation, baseline = False, self.baseline
-            allowance = max(0.05 * abs(baseline.mean), baseline.deviation / 2)
-            if self.window(telling[0]).mean < baseline.mean - allowance:
-                return "fallen"
-        # A lone ending is as likely to be a test or a fragment as a whole game.
-        played = [row for row in self.recent if row[1] > 1]
-        young = self.baseline.count < _WINDOWS[-1]
-        for size in _WINDOWS:
-            latest = played[-size:]
-            steps, deviations = sum(row[1] for row in latest), sum(row[2] for row in latest)
-            # Exploration that the baseline did not have lowers returns by itself.
-            if len(latest) < size or deviations > (1.5 * exploring + _STRAY_STEADY) * steps:
-                continue
-            window = Returns().plus(row[0] for row in latest)
-            if not self.baseline.count:
-                self.baseline = window
-            elif size in telling and _clearly_below(window, self.baseline, errors=5):
-                return "fallen"
-            elif young and size == _WINDOWS[0] and len(played) > 2 * size:
-                # Its first few may have been lucky. The latest stay out: they may begin a fall.
-                self.baseline = self.baseline.plus([played[-size - 1][0]])
-        return None
+        fewest = jury.each(FEWEST)
+        if self.measuring:
+            # The latest stay out, since they may begin a fall; and so do the strongest senders.
+            earlier = (
+                one[: max(fewest, len(one) - fewest)] for one in map(whole_games, jury.values())
+            )
+            self.baseline = (
+                jury.usual((one for one in earlier if len(one) >= fewest), 1 / 3) or Returns()
+            )
+            self.measuring = self.baseline.count < max(KEPT - FEWEST, FEWEST * self.voters)
+        errors, share = (2, 0.05) if self.on_probation else (5, 0.1)
+        if _below(jury, whole_games, self.baseline, errors, share * abs(self.baseline.mean)):
+            return "fallen"
+        if jury.agree(lambda juror: len(juror.played) >= 2 * fewest):
+            self.on_probation = False
+        ready = jury.agree(lambda juror: len(juror.played) >= fewest) and not self.on_probation
+        return "trial" if ready and seen >= self.next_trial else None
 
-    def _telling_sizes(self) -> Sequence[int]:
-        """Where games are only won, drawn or lost, a short run of any of those means little."""
-        counts = Counter(score for score, _, _ in self.recent)
-        coarse = len(counts) <= 3 and sum(count > 1 for count in counts.values()) > 1
-        if coarse and self.baseline.count:  # no luck explains scores that are all on one side of it
-            coarse = min(counts) <= self.baseline.mean <= max(counts)
-        return _WINDOWS[-1:] if coarse else _WINDOWS
-
-    def _rising(self, seen: int) -> Decision | None:
-        if self.start.count < _WINDOWS[0]:
-            self.start = self.start.plus([self.recent[-1][0]])
+    def _rising(self, jury: Jury, seen: int) -> Decision | None:
+        levels = [level for size in jury.windows() if (level := latest_returns(jury, size))]
+        if not levels:
             return None
-        sizes = self._telling_sizes()
-        windows = [self.window(size) for size in sizes if size <= len(self.recent)]
-        if not windows:
-            return None
-        better = [window for window in windows if _clearly_below(self.start, window, errors=4)]
-        latest, best = (better or windows)[0], self.baseline
+        if not self.start.count:
+            self.start = self.baseline = levels[0]
+            self.start_at = self.baseline_at = seen
+        latest, best, waited = max(levels, key=_surely), self.baseline, seen - self.baseline_at
         step = abs(best.mean - self.start.mean) / 10
-        if not best.count or latest.mean > best.mean + step:
-            self.baseline, self.baseline_at = latest, seen
-        waited = seen - self.baseline_at
-        scores = [score for score, _, _ in self.recent[-sizes[0] :]]
-        at_ceiling = scores.count(max(scores)) >= 0.9 * len(scores)
-        # After a fall, the best is at least what was expected, and getting back to that is enough.
-        good = (better or self.proven is not None) and latest.mean >= best.mean - step
-        if good and (at_ceiling or waited >= _PLATEAU):
-            self.baseline = latest
+        flipped = Returns(self.start.count, -self.start.mean, self.start.squares)
+        risen = _below(
+            jury, lambda one: [-x for x in one.scores()], flipped, 3, 0.1 * abs(flipped.mean)
+        )
+        if risen and jury.agree(lambda juror: _at_ceiling(juror.scores(), jury)):
+            self.baseline = levels[0]
             return "settled"
-        if waited >= _PATIENCE:
-            self.baseline, self.baseline_at = latest, seen
-            if not better and self.proven is not None:
-                return "no better"
-        return None
+        if risen and _surely(latest) > _surely(best):
+            self.baseline = latest
+            self.baseline_at = seen if latest.mean > best.mean + step else self.baseline_at
+            return "best"
+        # Learning has dips. One that lasts for half as long as the rise took is a relapse.
+        lasting = self.best and waited > max(_DIP, (self.baseline_at - self.start_at) / 2)
+        if lasting and _below(jury, Juror.scores, best, 3.5, max(3 * step, abs(best.mean) / 10)):
+            return "no better"
+        # In self-play the sides' returns cancel, so they can never rise.
+        even = jury.quorum > 1 and abs(levels[-1].mean) < levels[-1].deviation / 4
+        if waited >= (_PLATEAU if risen else _PATIENCE) and (risen or even):
+            self.baseline = levels[-1]
+            return "settled"
+        return "no better" if self.best and waited >= _PATIENCE else None
 
 
 def first_guard_state(
-    version: int, origin: str, baseline: Returns, why: str, seen: int
+    version: int, origin: str, baseline: Returns, rewards: Iterable[float], why: str, seen: int
 ) -> GuardState:
-    """Anything but a blank network is taken to be good, until its returns say otherwise."""
-    state = GuardState(everything=True, why="it started blank, so there is nothing to lose")
-    if origin != "blank":
+    """Anything but a blank policy is taken to be good, until its returns say otherwise."""
+    state = GuardState(rewards=set(map(magnitude, rewards)) - {0}, blank=origin == "blank")
+    if state.rewards:
+        state.reward_episodes = 0
+    if state.blank:
+        state.serve_everything(Returns(), "it started blank, so there is nothing to lose", 0, seen)
+    else:
         state.protect(version, baseline, why, 0.0, seen)
     return state
 
 
-def is_own(episode: Episode, exploring: float) -> bool:
-    """Whether the policy, and not chance or a person, played the episode."""
-    strays = max(episode.deviations / episode.steps, episode.sender_rate.strays())
-    return strays <= 1.5 * exploring + _STRAY_MOVING
+def latest_returns(jury: Jury, size: int) -> Returns | None:
+    """The usual sender's, over so many episodes."""
+    return jury.usual(one.scores()[-size:] for one in jury.values() if len(one.played) >= size)
 
 
-def _clearly_below(low: Returns, high: Returns, errors: float) -> bool:
-    """By a tenth, and by so many standard errors."""
-    spread = max(low.deviation, high.deviation)
-    error = math.sqrt(spread**2 / low.count + high.deviation**2 / high.count)
-    return high.mean - low.mean > max(0.1 * abs(high.mean), errors * error)
+def _below(
+    jury: Jury,
+    scores_of: Callable[[Juror], list[float]],
+    mark: Returns,
+    errors: float,
+    gap: float,
+) -> bool:
+    """Whether a majority's latest scores are below the mark, by that gap and beyond luck."""
+    windows, margin = jury.windows(), jury.margin(errors)
+    # One rare disaster that the mark has missed can befall one sender, but not most of them.
+    sure = jury.majority > 2 and mark.count >= KEPT / 2
+
+    def vote(juror: Juror) -> bool:
+        scores = scores_of(juror)
+        spread = max(mark.deviation, 0 if sure else Returns.of(scores).deviation)
+        return any(
+            mark.mean - sum(scores[-size:]) / size
+            > max(gap, margin * spread * math.sqrt(1 / size + 1 / mark.count))
+            for size in windows
+            if size <= len(scores)
+        )
+
+    return bool(mark.count) and jury.agree(vote)
 
 
-def is_plausible(largest_value: float, largest_reward: float, gamma: float, start: float) -> bool:
-    """Whether rewards of that size, and first values of size `start`, can explain a value."""
-    return math.isfinite(largest_value) and largest_value <= value_bound(
-        largest_reward, gamma, start
-    )
+def _surely(returns: Returns) -> float:
+    return returns.mean - 2 * returns.deviation / math.sqrt(returns.count)
 
 
-def value_bound(largest_reward: float, gamma: float, start: float) -> float:
-    horizon = 1 / max(1 - gamma, 1e-4)
-    return 20 * (max(largest_reward, 1) * horizon + start)
+def _at_ceiling(scores: list[float], jury: Jury) -> bool:
+    """Where games are only won, drawn or lost, a short run of wins means little."""
+    enough = max(3, jury.each(FEWEST if len(set(scores)) > 3 else 5 * FEWEST))
+    return len(scores) >= enough and scores[-enough:].count(max(scores)) >= 0.9 * enough

@@ -1,4 +1,4 @@
-"""A trial: a challenger plays a share of the episodes, until a test says to promote or drop it."""
+"""A challenger plays a share of the episodes, and each sender compares it with the incumbent."""
 
 import hashlib
 import math
@@ -6,11 +6,12 @@ from typing import Literal
 
 import msgspec
 
+from .jury import Juror, Jury
 from .returns import Returns
 
 SHARE = 0.2
-# A challenger that is no better is promoted in at most one trial of this many.
-EVIDENCE = 20
+# The standard errors by which a lone sender must see the challenger lead.
+_EVIDENCE = 3.2
 _FEWEST_EPISODES = 5
 MOST_EPISODES = 2000
 
@@ -23,6 +24,7 @@ class Trial(msgspec.Struct):
     began: float
     # The learner always has a newer candidate, so its own are kept only while they lead.
     patient: bool = True
+    # All senders' together, to show.
     challenger: Returns = Returns()
     incumbent: Returns = Returns()
 
@@ -31,33 +33,32 @@ class Trial(msgspec.Struct):
         digest = hashlib.blake2b(f"{self.version} {episode}".encode(), digest_size=4).digest()
         return int.from_bytes(digest) < SHARE * 2**32
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self, jury: Jury) -> Verdict | None:
         """May be asked after every episode."""
-        new, old = self.challenger, self.incumbent
-        fewest = min(new.count, old.count)
-        if fewest < _FEWEST_EPISODES:
-            # One side gets no episodes when a few players each keep one name for all of theirs.
-            return "drop" if max(new.count, old.count) > 200 else None
-        gain = new.mean - old.mean
-        pooled = (new.squares + old.squares) / (new.count + old.count - 2)
-        size = 1 / (1 / new.count + 1 / old.count)
-        apart = new.deviation**2 / new.count + old.deviation**2 / old.count
-        error = math.sqrt(max(pooled / size, apart, 1e-18 * max(old.mean**2, 1e-18)))
-        if gain > 0 and _evidence(gain / error, size, fewest - 1) >= EVIDENCE:
+        fewest, most = jury.each(_FEWEST_EPISODES), jury.each(MOST_EPISODES)
+        lead, one_sided = jury.margin(_EVIDENCE), jury.each(200) + 30
+        # A sender that has played few episodes is held against what the others earn.
+        usual = jury.usual(juror.scores() for juror in jury.values()) or Returns()
+
+        def vote(juror: Juror) -> Verdict | None:
+            new = juror.challenger
+            old = juror.incumbent if juror.incumbent.count >= _FEWEST_EPISODES else usual
+            if new.count < fewest or old.count < _FEWEST_EPISODES:
+                # One side gets no episodes when a player keeps one name for all of them.
+                return "drop" if new.count + juror.incumbent.count > one_sided else None
+            gain = new.mean - old.mean
+            spread = max(new.deviation, old.deviation, 1e-9 * abs(old.mean))
+            error = spread * math.sqrt(1 / new.count + 1 / old.count)
+            if gain > lead * error:
+                return "promote"
+            # A wrong drop costs only time, so it needs less proof.
+            hopeless = gain + jury.margin(2.5) * error <= 0.05 * abs(old.mean)
+            lagging = not self.patient and gain < 0.7 * error / math.sqrt(jury.majority)
+            return "drop" if hopeless or lagging or new.count >= most else None
+
+        votes, majority = list(map(vote, jury.values())), jury.majority
+        if votes.count("promote") >= majority:
             return "promote"
-        # A wrong drop costs only time, so it needs less proof.
-        hopeless = gain + 2.5 * error < 0.05 * abs(old.mean)
-        lagging = not self.patient and gain < 0.7 * error
-        return "drop" if hopeless or lagging or new.count >= MOST_EPISODES else None
-
-
-def _evidence(t: float, size: float, freedom: int) -> float:
-    """How much likelier a t statistic is if the challenger is better, by a half-normal effect.
-
-    This is the t-test's mixture likelihood ratio. While the means are equal, the chance that it
-    ever reaches x is at most 1/x, however often it is looked at.
-    """
-    spread, square = 1 + size, t * t / freedom
-    log_ratio = (freedom + 1) / 2 * (math.log1p(square) - math.log1p(square / spread))
-    # Counting only gains doubles the ratio, less the little weight that losses would have had.
-    return math.exp(min(log_ratio, 700)) / math.sqrt(spread) * (1 + math.erf(t / 3))
+        # Also once the senders that have played most of it are too few to promote it.
+        stuck = sum(juror.challenger.count >= most for juror in jury.values()) >= majority
+        return "drop" if stuck or votes.count("drop") >= majority else None

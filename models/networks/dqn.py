@@ -15,7 +15,7 @@ from torch.optim.adam import adam
 
 from ..errors import Invalid
 from ..exploration import Uncertainty
-from ..guard.rule import is_plausible
+from ..guard.bounds import is_plausible
 from ..hyperparameters import NetworkLearning
 from ..learner import Learner
 from ..policy import NetworkDescription, Policy
@@ -111,6 +111,10 @@ class DqnLearner(Learner):
         self._region = trust_region(proven, self.random) if proven else None
 
     def servable(self) -> Policy:
+        if not len(self.replay):
+            return Policy(
+                self._description, self._region.proven if self._region else self.network()
+            )
         (recent, illegal), network = self._recent(), self.network()
         with np.errstate(all="ignore"):
             largest = float(abs(network.forward(recent[:256])).max())
@@ -158,6 +162,11 @@ class DqnLearner(Learner):
 
     def work(self, seconds: float) -> None:
         self.update(self._backlog, time.monotonic() + seconds)
+
+    def forget(self, transitions: Sequence[Transition]) -> None:
+        """What the weights have taken from them fades as it learns on."""
+        self.replay.remove({step.sender for step in transitions})
+        self._backlog = self._backlog if len(self.replay) else 0
 
     def uncertainty(self) -> Uncertainty:
         """A softmax as wide as the TD errors has no scale of its own, and narrows by itself."""

@@ -1,6 +1,6 @@
 """The recent transitions that a network learns from, each linked to the one that followed it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Replay:
         self.terminated = np.zeros(capacity, bool)
         self.next_illegal = np.zeros((capacity, actions), bool)
         self.successor = np.zeros(capacity, np.int64)
+        self._sender = np.zeros(capacity, np.int64)  # its hash
         # Episodes that may go on: where each stands, and which addition left it there.
         self._open: dict[tuple[str, str | None, int], int] = {}
 
@@ -45,6 +46,7 @@ class Replay:
         self.action[rows] = [step.action for step in transitions]
         self.reward[rows] = [step.reward for step in transitions]
         self.terminated[rows] = [step.terminated for step in transitions]
+        self._sender[rows] = [hash(step.sender) for step in transitions]
         self.next_illegal[rows] = False
         self.successor[rows] = -1
         self._link(transitions)
@@ -64,6 +66,17 @@ class Replay:
                 self.next_illegal[row] = np.logical_not(step.next_mask)
         if len(self._open) > 2 * self.capacity:
             self._open = {end: number for end, number in self._open.items() if number >= oldest}
+
+    def remove(self, senders: Iterable[str]) -> None:
+        """The other rows close up, from the oldest on."""
+        rows = np.arange(self.added - len(self), self.added) % self.capacity
+        kept = rows[~np.isin(self._sender[rows], [hash(sender) for sender in senders])]
+        moved = np.full(self.capacity + 1, -1)
+        moved[kept] = np.arange(len(kept))
+        self.successor[kept] = moved[self.successor[kept]]
+        for name in (*_COLUMNS, "_sender"):
+            getattr(self, name)[: len(kept)] = getattr(self, name)[kept]
+        self.added, self._open = len(kept), {}
 
     def sample(self, count: int, random: np.random.Generator) -> Array:
         return random.integers(len(self), size=count)

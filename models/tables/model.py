@@ -100,6 +100,24 @@ class Model:
             outcomes.append(outcome)
         return outcomes
 
+    def remove(
+        self, transitions: Sequence[Transition], keys: Iterable[str], next_keys: Iterable[str]
+    ) -> Array:
+        """Takes back what `add` counted, as far as it is still there. Gives the pairs."""
+        nodes, outcomes = self._nodes, []
+        for step, key, next_key in zip(transitions, keys, next_keys, strict=True):
+            pair, to = nodes.get(key, END) * self.actions + step.action, END
+            if not step.terminated:
+                mask = self._every_action if step.next_mask is None else bytes(step.next_mask)
+                to = nodes.get((nodes.get(next_key, END), mask)) or nodes.get(next_key, -1)
+            outcomes.append(self._known_outcome(pair, to, step.reward))
+        count, owner = self.view("count"), self.view("pair")
+        count[:] = np.maximum(count - np.bincount(outcomes, minlength=len(count)), 0)
+        pairs = np.unique(owner[[outcome for outcome in outcomes if outcome]])
+        self.view("tries")[pairs] = np.bincount(owner, count * (self.view("to") != PRIOR))[pairs]
+        self.view("run")[pairs] = 0
+        return pairs
+
     def _check_run(self, pair: int, outcome: int) -> None:
         """A run of one outcome that the earlier counts cannot explain means that the game changed.
 
@@ -128,16 +146,19 @@ class Model:
             outcome = columns["sibling"][outcome]
 
     def _outcome(self, pair: int, to: int, reward: float) -> int:
-        """Rewards within about a tenth of each other are one outcome."""
-        columns = self._columns
-        if not (last := columns["latest"][pair]):
+        if not self._columns["latest"][pair]:
             node, action = divmod(pair, self.actions)
             if prior := self._prior_of(self.keys[node], action):
                 self._add_outcome(pair, PRIOR, *prior)
             return self._add_outcome(pair, to, reward, 0)
+        return self._known_outcome(pair, to, reward) or self._add_outcome(pair, to, reward, 0)
+
+    def _known_outcome(self, pair: int, to: int, reward: float) -> int:
+        """Rewards within about a tenth of each other are one outcome."""
+        columns = self._columns
+        last = columns["latest"][pair]
         self._outcomes[pair, columns["to"][last], _band(columns["reward"][last])] = last
-        known = self._outcomes.get((pair, to, _band(reward)))
-        return known or self._add_outcome(pair, to, reward, 0)
+        return self._outcomes.get((pair, to, _band(reward)), 0)
 
     def _add_outcome(self, pair: int, to: int, reward: float, count: float) -> int:
         columns = self._columns

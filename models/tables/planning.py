@@ -46,10 +46,10 @@ class Planner(TableLearner):
         # How many rewards were not zero, and the sum of their sizes.
         self._rewards = np.zeros(2)
         self._share, self._seen = float(not policy.rows), 0
-        self._forget()
+        self._begin()
         super().__init__(policy)
 
-    def _forget(self) -> None:
+    def _begin(self) -> None:
         self._model = Model(self._actions, self._prior)
         # For each pair: its two values, its tries with any prior's, and its squared errors' sum.
         self._q, self._optimistic = np.zeros((2, 0, self._actions))
@@ -73,7 +73,7 @@ class Planner(TableLearner):
         if not transitions:
             return 0.0
         if self._model.size > _MODEL_BYTES:
-            self._forget()
+            self._begin()
         pairs, to, rewards = self._count(transitions)
         self._grow()
         # A node that was just reached may have just been given its mask.
@@ -100,6 +100,35 @@ class Planner(TableLearner):
                 break
         self._write()
 
+    def forget(self, transitions: Sequence[Transition]) -> None:
+        if not transitions or len(self._model.keys) <= PRIOR + 1:
+            return
+        self._grow()
+        model, touched = self._model, self._model.remove(transitions, *self._keys(transitions))
+        pairs, to, count, reward = map(model.view, ("pair", "to", "count", "reward"))
+        q, optimistic, tries = self._q.ravel(), self._optimistic.ravel(), model.view("tries")
+        seen = count * (to != PRIOR)
+        self._rewards = np.array([seen @ (reward != 0), seen @ abs(reward)], float)
+        # An action that nobody else has tried is as it was at the start.
+        untried = touched[tries[touched] == 0]
+        q[untried], self._weight.ravel()[untried] = self.table.initial[0], 0
+        self._scatter.ravel()[untried] = 0
+        optimistic[untried] = q[untried] + _BONUS * self._typical
+        for one in np.flatnonzero((to == PRIOR) & np.isin(pairs, untried)).tolist():
+            state, action = divmod(int(pairs[one]), self._actions)
+            count[one] = self._prior_tries(model.keys[state], action)
+            q[pairs[one]] = optimistic[pairs[one]] = reward[one]
+        # A false reward that went round a loop would fade only by γ with each sweep.
+        tried = tries.nonzero()[0]
+        most = max(abs(reward[count > 0]).max(initial=0), self._typical)
+        most = most / max(1 - self.learning.gamma, 1e-4) + abs(q[: len(tries)][tries == 0]).max()
+        for values in (q, optimistic):
+            values[tried] = np.where(abs(values[tried]) > 2 * most, 0, values[tried])
+        self._revalue(np.arange(self._nodes))
+        self._due, self.sweeps_left = tried, self._sweeps
+        self._unwritten.append(untried // self._actions)
+        self.work(0)
+
     def uncertainty(self) -> Uncertainty:
         return Uncertainty(self._share)
 
@@ -122,14 +151,16 @@ class Planner(TableLearner):
 
     def _count(self, transitions: Sequence[Transition]) -> tuple[Array, Array, Array]:
         """Gives each one's pair, the node that it led to, and its reward."""
-        keys = self.table.keys([step.state for step in transitions])
-        later = self.table.keys([t.state if t.terminated else t.next_state for t in transitions])
-        outcomes = np.array(self._model.add(transitions, keys, later))
+        outcomes = np.array(self._model.add(transitions, *self._keys(transitions)))
         rewards = np.array([step.reward for step in transitions])
         self._rewards += np.count_nonzero(rewards), abs(rewards).sum()
         pairs = self._model.view("pair")[outcomes]
         self._due, self.sweeps_left = _distinct(self._due, pairs), self._sweeps
         return pairs, self._model.view("to")[outcomes], rewards
+
+    def _keys(self, transitions: Sequence[Transition]) -> tuple[Sequence[str], Sequence[str]]:
+        later = [step.state if step.terminated else step.next_state for step in transitions]
+        return self.table.keys([step.state for step in transitions]), self.table.keys(later)
 
     def _prior(self, key: str, action: int) -> tuple[float, float] | None:
         value = self.table.rows.get(key, self.table.initial)[action]
@@ -227,17 +258,20 @@ class Planner(TableLearner):
         self._v[nodes], self._optimistic_v[nodes] = v[far], optimistic[far]
         moved = np.zeros(self._nodes, bool)
         moved[nodes] = True
-        return _distinct(self._model.view("pair")[moved[self._model.view("to")]])
+        pairs = _distinct(self._model.view("pair")[moved[self._model.view("to")]])
+        tried: Array = pairs[self._model.view("tries")[pairs] > 0]
+        return tried
 
     def _scores(self, states: Array) -> Array:
         """What exploring goes by: untried actions first, then an upper bound on each value."""
         weight, q = self._weight[states], self._q[states]
         tries = self._model.view("tries").reshape(-1, self._actions)[states].sum(axis=1)
-        spread = np.sqrt(self._scatter[states].sum(axis=1, dtype=float) / tries)
+        spread = np.sqrt(self._scatter[states].sum(axis=1, dtype=float) / np.maximum(tries, 1))
         # It widens slowly with the state's visits, so that no bad luck is final.
         spread *= np.sqrt(np.maximum(1, np.log1p(tries) / 3))
         errors = spread[:, None] / np.sqrt(np.where(weight > 0, weight, np.inf))
-        untried = (weight == 0) & (q == self.table.initial[0])
+        # A start value that would be served is put to the test, even if it only ties.
+        untried = (weight == 0) & ((q == self.table.initial[0]) | (q == q.max(axis=1)[:, None]))
         return np.where(untried, np.inf, self._optimistic[states] + _BENEFIT * errors)
 
     def _follow_share(self, states: Array) -> None:
@@ -245,7 +279,8 @@ class Planner(TableLearner):
         legal, scores = self._legal(states), self._scores(states)
         chosen = np.where(legal, scores, -np.inf).argmax(axis=1)
         q, at = np.where(legal, self._q[states], -np.inf), np.arange(len(states))
-        strays = (q[at, chosen] < q.max(axis=1)) | np.isinf(scores[at, chosen])
+        blind = np.isinf(scores[at, chosen]) & (q[at, chosen] == self.table.initial[0])
+        strays = (q[at, chosen] < q.max(axis=1)) | blind
         self._seen += len(states)
         self._share += float(strays.mean() - self._share) * len(states) / min(self._seen, 256)
 

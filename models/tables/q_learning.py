@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import compress
 
+from ..networks.layers import Arrays
 from ..transitions import Transition
 from .learner import TableLearner
 
@@ -50,3 +51,6 @@ class QLearner(TableLearner):
             errors += abs(error)
         self.loss = errors / (len(transitions) or 1)
         return self.loss
+
+    def restore(self, snapshot: Arrays, replay: Sequence[Transition] = ()) -> None:
+        self.learn(replay)

@@ -61,6 +61,8 @@ for command in (
     versions.export,
     versions.rollback,
     versions.rebuild,
+    versions.trust,
+    versions.accept_rewards,
     store.keys,
     store.store,
 ):

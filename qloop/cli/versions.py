@@ -44,14 +44,7 @@ def push(file: Path, name: str | None, trial: bool, url: str) -> None:
 @url_option
 def rebuild(policy: str, url: str, **request: Any) -> None:
     """Learn a served POLICY again from one of its versions, without one sender."""
-    from ..remote import Remote
-
-    remote = Remote(url, policy)
-    about = remote.settled(remote.call("POST", "/rebuild", request))
-    outcome = [event for event in about["events"] if event["kind"] in ("rebuilt", "refused")][-1]
-    if outcome["kind"] == "refused":
-        raise Invalid(outcome["detail"])
-    click.echo(f"{policy}: {outcome['detail']}.")
+    _command(url, policy, "/rebuild", request, "rebuilt")
 
 
 @click.command()
@@ -65,6 +58,36 @@ def rollback(policy: str, version: int, url: str) -> None:
     remote = Remote(url, policy)
     about = remote.settled(remote.call("POST", "/rollback", {"version": version}))
     click.echo(f"{policy}: version {about['version']} is served, as it was saved.")
+
+
+@click.command()
+@click.argument("policy")
+@click.argument("sender")
+@click.option("--undo", is_flag=True, help="Screen it again, like any other.")
+@url_option
+def trust(policy: str, sender: str, undo: bool, url: str) -> None:
+    """Have a served POLICY learn from a SENDER, whatever the others report."""
+    _command(url, policy, "/trust", {"sender": sender, "trusted": not undo}, "trusted")
+
+
+@click.command()
+@click.argument("policy")
+@url_option
+def accept_rewards(policy: str, url: str) -> None:
+    """Tell a served POLICY that its game's rewards have changed on purpose."""
+    _command(url, policy, "/accept-rewards", {}, "accepted")
+
+
+def _command(url: str, policy: str, route: str, request: dict[str, Any], kind: str) -> None:
+    """Waits for the learner, and shows its latest event of that kind, or its refusal."""
+    from ..remote import Remote
+
+    remote = Remote(url, policy)
+    about = remote.settled(remote.call("POST", route, request))
+    outcome = [event for event in about["events"] if event["kind"] in (kind, "refused")][-1]
+    if outcome["kind"] == "refused":
+        raise Invalid(outcome["detail"])
+    click.echo(f"{policy}: {outcome['detail']}.")
 
 
 @click.command()
@@ -116,7 +139,7 @@ def versions(policy: str, save: bool, url: str) -> None:
     )
     click.echo(f"Served: version {reply['version']}{since}.")
     about = remote.call("GET")
-    if about["serving"]["trial"]:
+    if about["serving"]["trial"] or about["serving"]["rewards_changed"]:
         click.echo(f"Waiting for {about['serving']['waiting_for']}.")
     for event in about["events"][-_EVENTS:]:
         click.echo(f"{_when(event)}  {_cell(event['detail'])}")
@@ -128,7 +151,7 @@ def versions(policy: str, save: bool, url: str) -> None:
 @click.option("--since", type=click.IntRange(0), help="Read the log after this revision.")
 @url_option
 def senders(policy: str, since: int | None, url: str) -> None:
-    """List who sent a served POLICY its latest 100,000 transitions, the busiest first."""
+    """List who sent a served POLICY its latest 100,000 transitions, and who is set aside."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
@@ -151,7 +174,10 @@ def senders(policy: str, since: int | None, url: str) -> None:
 def _marked(sender: dict[str, Any]) -> str:
     count = sender["undone_transitions"]
     undone = " (undone)" if sender["undone"] else f" ({count:,} undone)" if count else ""
-    return f"{sender['sender'] or '(none)'}{undone}{' (blocked)' * sender['blocked']}"
+    count = sender["set_aside_transitions"]
+    aside = " (set aside)" if sender["set_aside"] else f" ({count:,} set aside)" if count else ""
+    flags = "".join(f" ({flag})" for flag in ("trusted", "blocked") if sender[flag])
+    return f"{sender['sender'] or '(none)'}{aside}{undone}{flags}"
 
 
 def _when(about: dict[str, Any]) -> str:

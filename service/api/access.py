@@ -10,13 +10,14 @@ from contextlib import suppress
 import msgspec
 from itsdangerous import BadData, URLSafeSerializer
 
+from ...models.guard.senders import PLAYER
 from .replies import Problem
 
 ACT, LEARN, ADMIN = range(3)
 ROLES = ("act", "learn", "admin")
 KEY_PREFIX, TOKEN_PREFIX = "qk_", "qt_"
-# The name of the key that QLOOP_ADMIN_KEY supplies, and the prefix of players' sender names.
-SUPPLIED_KEY, PLAYER = "supplied", "player"
+# The name of the key that QLOOP_ADMIN_KEY supplies.
+SUPPLIED_KEY = "supplied"
 _HOW_TO_SEND = "this service needs a key: give the client one, or send `Authorization: Bearer KEY`"
 
 

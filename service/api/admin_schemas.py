@@ -49,6 +49,15 @@ class RebuildSchema(Schema):
     )
 
 
+class TrustSchema(Schema):
+    sender = fields.String(
+        required=True,
+        validate=validate.Length(max=1000),
+        metadata={"description": "Whose transitions are never set aside."},
+    )
+    trusted = fields.Boolean(load_default=True, metadata={"description": "False takes it back."})
+
+
 class TokenSchema(Schema):
     player = fields.String(
         required=True,

@@ -111,7 +111,9 @@ class ActivitySchema(Schema):
 class SendersSchema(Schema):
     senders = fields.List(
         fields.Dict(),
-        **_about("The 100 busiest: counts, `rewards`, and if `blocked` or wholly `undone`."),
+        **_about(
+            "Up to 100: counts, `rewards`, and if `set_aside`, `trusted`, `blocked` or `undone`."
+        ),
     )
     total = fields.Integer(**_about("How many senders there were."))
     since = fields.Integer(**_about("The revision after which the log was read."))

@@ -17,7 +17,7 @@ const timed = (rows) => table(null, rows.map(({ time, detail }) => el("tr", el("
 function serving({ mode, why, waiting_for, proven_version, trial }, epsilon) {
   const side = (name, { episodes, mean_return }) => el("tr", el("td", name), el("td", episodes), el("td", number(mean_return)));
   return [
-    el("p", el("b", mode === "small steps" ? `Small steps from version ${proven_version}.` : "Every update."), " ", sentence(why)),
+    el("p", el("b", { "small steps": `Small steps from version ${proven_version}.`, "proven version": `Proven version ${proven_version}.` }[mode] ?? "Every update."), " ", sentence(why)),
     epsilon > 0.2 && el("p.soft", `It is still exploring: ${Math.round(100 * epsilon)}% of its actions try something out, which holds its returns down.`),
     waiting_for && el("p.soft", `Waiting for ${waiting_for}.`),
     trial && table(["Trial", "Episodes", "Return"], [side(`Version ${trial.version}`, trial.challenger), side("Served", trial.incumbent)]),

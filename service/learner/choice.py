@@ -19,7 +19,7 @@ from ...models.transitions import Transition
 def why_it_cannot_learn(description: Description) -> str | None:
     if is_frozen(description):
         return "the module is frozen, so it cannot learn"
-    return missing_torch("learning a network") if description.guarded else None
+    return None if description.tabular else missing_torch("learning a network")
 
 
 def learner_for(policy: Policy) -> Learner:

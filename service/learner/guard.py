@@ -1,119 +1,133 @@
 """The guard: it alone decides what is served, by its rule and by trials, and keeps their state."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
-from ...models.exploration import Uncertainty, greedy, place_on_schedule
-from ...models.guard.on_policy import Episode, OnPolicyFilter
-from ...models.guard.returns import Returns, scoped
-from ...models.guard.rule import Decision, GuardState, first_guard_state, is_own
+from ...models.exploration import Uncertainty, place_on_schedule
+from ...models.guard.returns import Returns
+from ...models.guard.rule import Decision, Mode, latest_returns
+from ...models.guard.senders import by_sender
 from ...models.guard.trials import Trial, Verdict
 from ...models.learner import Learner
-from ...models.policy import Policy, baseline_of, with_learning
+from ...models.policy import Policy, guard_for, with_learning
 from ...models.served_settings import SCHEDULE, differences, with_overrides
-from ...models.spaces import Mask
 from ...models.transitions import Transition
 from ..store import versions
 from ..store.progress import Start
+from .evidence import Evidence
+from .screening import screen_for
 from .state import LearnerState
 
 # How long workers may take to follow a publication.
 _FOLLOW_SECONDS = 0.06
+# The share of the learner's time that saving each new best may take.
+_SAVING_SHARE = 0.05
 
 
 class Guard:
     def __init__(self, state: LearnerState, under_way: Sequence[Transition]) -> None:
         self._state, self._progress = state, state.progress
-        self._filter = OnPolicyFilter(under_way)
-        trial = state.progress.trial
-        self._challenger = trial and state.load(trial.version)
-        # Transitions still come in from what was served a moment ago.
-        self._lately_served = deque([state.served], maxlen=4)
-        self._hold_near_proven()
+        description, trial = state.served.description, state.progress.trial
+        origin = "loaded" if description.training else "blank"
+        self.held = self._progress.guard = self._progress.guard or guard_for(
+            description, state.version, origin, f"it was {origin}", self._progress.applied
+        )
+        self.held.measuring |= not self.held.baseline.count
+        self._evidence = Evidence(state.served, by_sender(under_way))
+        self._evidence.challenger = state.load(trial.version) if trial else None
+        self._save_best_at = 0.0
+        self.serves_proven = state.apart
+        self._take_stand()
 
     @property
     def protects(self) -> bool:
         """Whether there is, or has been, a proven version to protect."""
-        held = self._progress.guard
-        return bool(held and held.proven) and self._state.learning.publish != "always"
+        return bool(self.held.proven) and self._state.learning.publish != "always"
 
-    def hear(self, transitions: Sequence[Transition], times: Sequence[float]) -> list[Episode]:
-        """Call before learning from them, while the values are those that played."""
-        trial = self._progress.trial
-        if trial is None and self._progress.guard is None:
-            return []
-        served = list(reversed(self._lately_served))
-        players = [*served, *([self._challenger] if trial and self._challenger else [])]
-        states = [step.state for step in transitions]
+    @property
+    def _mode(self) -> Mode:
+        description = self._state.served.description
+        return self.held.mode(description.learning, description.tabular)
 
-        @cache
-        def q_values(player: int) -> list[list[float]]:
-            return players[player].values.q_values(states)
-
-        def is_greedy(index: int, mask: Mask | None, challenger: bool) -> bool:
-            action = transitions[index].action
-            for player in [len(players) - 1] if challenger else range(len(served)):
-                row = q_values(player)[index]
-                if row[action] == row[greedy(row, mask if mask and any(mask) else None)]:
-                    return True
-            return False
-
-        def is_challenger(step: Transition) -> bool:
-            return bool(trial and step.episode and trial.takes(scoped(step.sender, step.episode)))
-
-        return self._filter.add(transitions, times, is_challenger, is_greedy)
-
-    def serve(self, policy: Policy) -> None:
+    @property
+    def _believes(self) -> bool:
+        """A table does just as its only sender says."""
         state = self._state
-        state.served = Policy(state.served.description, policy.values)
-        if policy.values is not self._lately_served[-1].values:
-            self._lately_served.append(state.served)
+        return state.served.description.tabular and self._evidence.jury.quorum == 1
+
+    def hear(self, transitions: Sequence[Transition], began: float) -> None:
+        """Call before learning from them, while the values are those that played."""
+        groups, believed, quorum = (
+            by_sender(transitions),
+            self._believes,
+            self._evidence.jury.quorum,
+        )
+        self.held.meet(groups)
+        if self.held.quorum(self._state.learning.quorum) != quorum:
+            self._take_stand(believed)
+        self._evidence.hear(groups, began, self.held, self._progress.trial, self._exploring())
+
+    def serve(self) -> None:
+        """After learning. Raises ArithmeticError if the candidate has diverged."""
+        if self.serves_proven:
+            self._state.learner.servable()
+        else:
+            self._state.serve(None)
+            self._evidence.served(self._state.served)
 
     def set_exploration(self) -> None:
-        """A proven network plays its best, so that its returns can be held to its baseline."""
-        state, held = self._state, self._progress.guard
-        steady = held is not None and self.protects and not held.everything
-        explores = state.learning.exploration == "uncertainty" and not steady
+        """A proven version plays its best, so that its returns can be held to its baseline."""
+        state = self._state
+        explores = state.learning.exploration == "uncertainty" and self._mode == "every update"
         self._progress.uncertainty = state.learner.uncertainty() if explores else Uncertainty()
 
-    def decide(self, episodes: Sequence[Episode]) -> None:
-        progress = self._progress
-        if self.score_trial(episodes) or not (held := progress.guard):
+    def decide(self) -> None:
+        progress, evidence = self._progress, self._evidence
+        if not evidence.has_news() or self.judge_trial():
             return
-        if self._state.learning.publish != "always":
-            served = [episode for episode in episodes if not episode.challenger]
-            decision = held.observe(served, progress.applied, self._exploring())
-            # A challenger can only be given episodes that have names.
-            idle = decision == "trial" and (progress.trial or served[-1].name is None)
-            if decision is not None and not idle:
-                self._carry_out(decision, held)
+        if self._state.learning.publish == "always":
+            return
+        if decision := self.held.decide(evidence.jury, progress.applied, self._exploring()):
+            self._carry_out(decision)
 
     def begin_trial(self, version: int, patient: bool = True) -> None:
         self._cut_trial_short()
-        self._progress.trial = Trial(version, time.time() + _FOLLOW_SECONDS, patient)
-        self._challenger = self._state.load(version)
+        self._progress.trial = Trial(version, _soon(), patient)
+        self._evidence.begin_trial(self._state.load(version))
         self._state.note("trial", f"version {version} began a trial")
 
-    def score_trial(self, episodes: Sequence[Episode]) -> bool:
+    def judge_trial(self) -> bool:
         """Returns whether that ended one."""
-        if trial := self._progress.trial:
-            for episode in episodes:
-                if verdict := _score(trial, episode, self._exploring()):
-                    self._end_trial(trial, verdict)
-                    return True
+        trial = self._progress.trial
+        if trial and (verdict := trial.verdict(self._evidence.jury)):
+            self._end_trial(trial, verdict)
+            return True
         return False
 
     def settings_changed(self, epsilon_before: float) -> None:
-        state, held, trial = self._state, self._progress.guard, self._progress.trial
-        if held and state.epsilon() != epsilon_before:
-            # Returns under another ε cannot be compared with the old ones.
-            held.baseline, held.recent, held.began = Returns(), [], time.time()
+        state, trial = self._state, self._progress.trial
+        if state.epsilon() != epsilon_before:
+            self.held.measure_again(time.time())
+            self._evidence.jury.forget_scores()
         if state.learning.paused and trial and not trial.patient:
             self._progress.trial = None
-        self._hold_near_proven()
+        self._take_stand()
+
+    def accept_rewards(self) -> None:
+        state, held = self._state, self.held
+        held.accept_rewards(time.time(), self._progress.applied)
+        self._cut_trial_short()
+        self._evidence.jury.forget_scores(rewards_too=True)
+        self._resume_learning()
+        self._take_stand()
+        state.note("accepted", "the game's new rewards are accepted, so every update is served")
+
+    def _resume_learning(self) -> None:
+        """What was skipped stays out of replay, and out of what senders are held to."""
+        state = self._state
+        self._progress.started_at = state.revision
+        state.screen = screen_for(state.served.description, self._progress)
 
     def go_back(self, why: str) -> None:
         """To the version that the served values started from, with the settings in force."""
@@ -137,9 +151,7 @@ class Guard:
         state.note(kind, f"version {version} is served: {why}{''.join(brought)}")
 
     def serve_rebuilt(self, version: int, learner: Learner, why: str) -> None:
-        held = self._progress.guard
-        unproven = held is not None and held.proven is None
-        origin = "blank" if unproven else "rebuilt"
+        origin = "rebuilt" if self.held.proven else "blank"
         self._start(version, self._with_kept_settings(version), why, None, learner, origin)
 
     def _with_kept_settings(self, version: int) -> Policy:
@@ -161,21 +173,41 @@ class Guard:
         learner: Learner | None = None,
         origin: str | None = None,
     ) -> None:
-        state, progress = self._state, self._progress
-        if progress.guard is not None:
-            baseline = earned or baseline_of(policy.description)
-            origin = origin or state.origin(version)
-            progress.guard = first_guard_state(version, origin, baseline, why, progress.applied)
-            progress.guard.began = time.time()
+        state, progress, old = self._state, self._progress, self.held
+        origin = origin or state.origin(version)
+        held = guard_for(policy.description, version, origin, why, progress.applied)
+        held.follow(old, earned, origin, time.time())
+        self.held = progress.guard = held
         self._cut_trial_short()
         state.restart(version, policy, learner)
-        self._lately_served = deque([policy], maxlen=4)
-        self._hold_near_proven()
+        self._evidence.start_over(policy)
+        self.serves_proven = False
+        self._take_stand()
 
-    def _hold_near_proven(self) -> None:
-        state, held = self._state, self._progress.guard
-        proven = held.proven if held and self.protects and not held.everything else None
-        state.learner.stay_near(None if proven is None else state.load(proven))
+    def _take_stand(self, believed: bool = False) -> None:
+        """Brings what is served into line with the mode. A table that was `believed` has moved."""
+        state, held, progress = self._state, self.held, self._progress
+        self._evidence.jury.quorum = held.quorum(state.learning.quorum)
+        if believed and held.settled and not self._believes:
+            self._settle()
+            return
+        was_proven, self.serves_proven = self.serves_proven, self._mode == "proven version"
+        near = self._mode == "small steps" and held.proven
+        state.learner.stay_near(state.load(near) if near else None)
+        if self.serves_proven and not was_proven:
+            if state.served.description.tabular:  # all that it has learned has been served
+                if progress.applied > progress.saved_applied:
+                    state.save_served("promoted")
+                held.proven = state.version
+            self._serve_proven()
+        elif was_proven and not self.serves_proven:
+            self.serve()
+
+    def _serve_proven(self) -> None:
+        state, version = self._state, self.held.proven or self._state.version
+        state.serve(state.load(version))
+        state.version = version
+        self._evidence.served(state.served)
 
     def _cut_trial_short(self) -> None:
         trial, self._progress.trial = self._progress.trial, None
@@ -190,65 +222,97 @@ class Guard:
         )
         return state.epsilon() * (1 - by_chance / state.served.description.actions.count)
 
-    def _carry_out(self, decision: Decision, held: GuardState) -> None:
-        state, progress = self._state, self._progress
-        if decision == "trial":
-            self.begin_trial(self._save_candidate("candidate"), patient=False)
+    def _carry_out(self, decision: Decision) -> None:
+        state, progress, held, jury = self._state, self._progress, self.held, self._evidence.jury
+        if decision == "rewards changed":
+            self._hold_rewards()
+        elif decision == "rewards restored":
+            held.rewards_changed, held.why = False, "the game's rewards are as they were"
+            self._resume_learning()
+            state.note("restored", f"{held.why}, so learning goes on")
+        elif self._believes:
+            held.settled |= decision == "settled"
+        elif decision == "trial":
+            # A challenger can only be given episodes that have names.
+            if not progress.trial and jury.agree(lambda one: one.names_episodes()):
+                self.begin_trial(self._save_candidate("candidate"), patient=False)
         elif decision == "fallen":
-            before, lately = held.baseline.mean, held.window(10).mean
-            why = f"its returns are {lately:.4g}, where {before:.4g} was expected"
-            held.serve_everything(why, time.time() + _FOLLOW_SECONDS, progress.applied)
-            self._hold_near_proven()
+            lately = latest_returns(jury, jury.windows()[0]) or Returns()
+            why = f"its returns are {lately.mean:.4g}, where {held.baseline.mean:.4g} was expected"
+            held.serve_everything(lately, why, _soon(), progress.applied)
+            jury.forget_scores()
             if progress.trial and not progress.trial.patient:
                 progress.trial = None  # its challenger is an older state of the candidate
+            self._take_stand()
             state.note("fallen", f"{why}, so every update is served")
+        elif decision == "best":
+            if (began := time.monotonic()) > self._save_best_at:
+                held.best = self._save_candidate("candidate")
+                self._save_best_at = began + (time.monotonic() - began) / _SAVING_SHARE
         elif decision == "settled":
-            why = f"its returns settled at {held.baseline.mean:.4g}"
-            self._protect(held, self._save_candidate("promoted"), held.baseline, why)
-            held.on_probation = True
-        else:
-            assert held.proven is not None
-            self._protect(held, held.proven, Returns(), "serving every update did no better")
+            self._settle()
+        elif held.best:
+            earned = Returns() if held.best == held.proven else held.baseline
+            self._protect(held.best, earned, "serving every update did no better", True)
+
+    def _hold_rewards(self) -> None:
+        """What was learned from the new rewards is left behind, but kept as a version."""
+        state, held = self._state, self.held
+        version = state.version if self._believes else held.best or held.proven or state.version
+        state.keep_what_was_learned(state.revision)
+        self._cut_trial_short()
+        state.restart(version, with_learning(state.load(version), state.learning))
+        why = "most senders report rewards of another sign or size than before"
+        earned = Returns() if held.everything else held.baseline
+        held.protect(version, earned, why, _soon(), self._progress.applied)
+        held.rewards_changed, self.serves_proven = True, False
+        self._evidence.jury.forget_scores()
+        self._evidence.served(state.served)
+        self._take_stand()
+        state.note("rewards changed", f"{why}, so version {version} is served, and does not learn")
 
     def _save_candidate(self, origin: str) -> int:
         learner = self._state.learner
-        return self._state.save(replace(learner.keepable(), probes=learner.probes()), origin)
+        return self._state.save(replace(learner.candidate(), probes=learner.probes()), origin)
 
-    def _protect(self, held: GuardState, version: int, earned: Returns, why: str) -> None:
-        """The candidate learns on, and what is served stays near this version."""
-        state = self._state
-        held.protect(version, earned, why, time.time() + _FOLLOW_SECONDS, self._progress.applied)
-        self._hold_near_proven()
-        self.serve(state.load(version))
+    def _settle(self) -> None:
+        earned = self.held.baseline
+        why = f"its returns settled at {earned.mean:.4g}"
+        self._protect(self._save_candidate("promoted"), earned, why, True)
+
+    def _protect(self, version: int, earned: Returns, why: str, on_probation: bool = False) -> None:
+        """The candidate learns on, and this version is served."""
+        state, held = self._state, self.held
+        if state.origin(version) == "candidate":
+            with state.store.writing() as connection:
+                versions.set_origin(connection, state.policy, version, "promoted")
+        held.protect(version, earned, why, _soon(), self._progress.applied)
+        held.on_probation = on_probation and bool(earned.count)
+        self._evidence.jury.forget_scores()
         state.become(version)
+        self._serve_proven()
+        self.serves_proven = True
+        self._take_stand()
         state.note("promoted", f"version {version} is served: {why}")
 
     def _end_trial(self, trial: Trial, verdict: Verdict) -> None:
-        state, progress, held = self._state, self._progress, self._progress.guard
+        state, progress, jury = self._state, self._progress, self._evidence.jury
         progress.trial, progress.returns_by_version[trial.version] = None, trial.challenger
-        score = f"{trial.challenger.mean:.4g} against {trial.incumbent.mean:.4g}"
+        earned, other = jury.sides()
+        score = f"{earned.mean:.4g} against {other.mean:.4g}"
         score += f" after {trial.challenger.count:,} episodes"
         why = f"it won its trial, with {score}"
         if verdict == "drop":
             state.note(
                 "dropped", f"version {trial.version} was dropped, at {score}: no proven gain"
             )
-            if held:
-                held.lost_trial(progress.applied)
-        elif held and state.origin(trial.version) != "uploaded":
-            with state.store.writing() as connection:
-                versions.set_origin(connection, state.policy, trial.version, "promoted")
-            self._protect(held, trial.version, trial.challenger, why)
+            self.held.lost_trial(jury, progress.applied)
+        elif state.origin(trial.version) != "uploaded":
+            self._protect(trial.version, earned, why)
         else:
-            state.save_served("learned")
-            self.replace_with(trial.version, "promoted", why, trial.challenger)
+            state.keep_what_was_learned(state.revision)
+            self.replace_with(trial.version, "promoted", why, earned)
 
 
-def _score(trial: Trial, episode: Episode, exploring: float) -> Verdict | None:
-    if episode.began <= trial.began or episode.name is None or not is_own(episode, exploring):
-        return None
-    if episode.challenger:
-        trial.challenger = trial.challenger.plus([episode.score])
-    else:
-        trial.incumbent = trial.incumbent.plus([episode.score])
-    return trial.verdict()
+def _soon() -> float:
+    return time.time() + _FOLLOW_SECONDS

@@ -6,31 +6,41 @@ from itertools import takewhile
 
 from ...models.exploration import place_on_schedule
 from ...models.served_settings import SCHEDULE, differences, overrides_from, patched
+from ...models.transitions import Transition
 from ..store import log
 from ..store.database import Store
-from ..store.entries import Command, Configure, Entry, Rebuild, Save, Serve, Try
+from ..store.entries import (
+    AcceptRewards,
+    Command,
+    Configure,
+    Entry,
+    Rebuild,
+    Save,
+    Serve,
+    Trust,
+    Try,
+)
+from ..store.history import LATEST
+from ..store.progress import SetAside
 from .choice import why_it_cannot_learn
 from .guard import Guard
 from .rebuild import rebuild
+from .screening import SET_ASIDE, account, screened
 from .state import TURN_SECONDS, LearnerState
 from .stats import Stats
 
 SAVE_SECONDS = 900.0
-# How far back the log is read for episodes that are under way.
-_UNDER_WAY, _UNDER_WAY_BYTES = 20_000, 2**25
 _PAST_THE_BOUND = (
     "values have grown as far as the rewards of training can explain, and may grow no further. If "
-    "the new rewards are real, widen reward_range; if not, look at the senders, and rebuild"
+    "the new rewards are real, widen reward_range; if not, roll back"
 )
 
 
 class PolicyLearner:
     def __init__(self, store: Store, policy: int, lease: str) -> None:
         self.state = LearnerState(store, policy, lease)
-        with store.reading() as connection:
-            each = getattr(self.state.served.description.states, "bytes_each", 1)
-            after = self.state.latest(min(_UNDER_WAY, _UNDER_WAY_BYTES // each))
-            latest = self.state.consumed(connection, after)
+        lately = self.state.lately(self.state.served.description)
+        latest = self.state.consumed(lately, self.state.revision)
         self._guard = Guard(self.state, latest)
         self._stats = Stats(self.state, latest)
         self._rebuilding: Iterator[bool] | None = None
@@ -82,43 +92,79 @@ class PolicyLearner:
         state.publish()
 
     def _consume(self, entries: list[Entry]) -> None:
-        state, progress = self.state, self.state.progress
-        batches = [entry.transitions() for entry in entries]
-        transitions = [step for batch in batches for step in batch]
+        state, progress, guard = self.state, self.state.progress, self._guard
+        transitions = [step for entry in entries for step in entry.transitions()]
         before, state.revision = state.revision, entries[-1].position
-        returns = self._stats.count_returns(transitions)
-        times = [entry.time for entry, batch in zip(entries, batches, strict=True) for _ in batch]
-        description = state.served.description
+        barred, description = state.screen.barred, state.served.description
+        believed = [t for t in transitions if t.sender not in barred] if barred else transitions
+        returns = self._stats.count_returns(believed)
         paused = description.learning.paused
         if reason := "learning is paused" if paused else why_it_cannot_learn(description):
             if not (paused or reason in progress.skipped):
                 state.note("refused", reason)
             self._skip(before, reason)
             if progress.trial and progress.trial.patient:  # an upload needs no learning to be tried
-                self._guard.score_trial(self._guard.hear(transitions, times))
+                guard.hear(transitions, entries[0].time)
+                guard.judge_trial()
             return
-        episodes = self._guard.hear(transitions, times)
-        left_out = state.learner.left_out
+        guard.hear(transitions, entries[0].time)
+        if guard.held.rewards_changed:
+            self._skip(before, "the game's rewards have changed, and that has not been accepted")
+        elif not self._screen_and_learn(transitions, before, entries[-1].time, returns):
+            return
+        guard.decide()
+        if time.time() - progress.saved_time > SAVE_SECONDS and not guard.serves_proven:
+            state.save_served("periodic")
+
+    def _screen_and_learn(
+        self, transitions: list[Transition], before: int, now: float, returns: list[float]
+    ) -> bool:
+        """Returns False if the values diverged."""
+        state, progress = self.state, self.state.progress
+        result = screened(state.screen, state.learning, progress, transitions, now)
+        if result.barred:
+            state.forget(self._taught_by(result.barred, before))
+        for detail in account(progress, result, before, state.revision):
+            state.note(SET_ASIDE, detail)
+        admitted, left_out = result.admitted, state.learner.left_out
 
         def learn() -> None:
-            progress.td_error = state.learner.learn(transitions, TURN_SECONDS)
+            if admitted:
+                progress.td_error = state.learner.learn(admitted, TURN_SECONDS)
 
-        if not self._learn(before, learn):
-            return
+        if not self._learn(state.revision - len(admitted), learn):
+            return False
         if left_out := state.learner.left_out - left_out:
             self._skip(before, "updates past the bound on values are left out", left_out)
-        progress.applied += len(transitions) - left_out
-        self._stats.saw(transitions, returns)
-        self._guard.decide(episodes)
-        if time.time() - progress.saved_time > SAVE_SECONDS:
-            state.save_served("periodic")
+        progress.applied += len(admitted) - left_out
+        if admitted:
+            self._stats.saw(admitted, returns)
+        return True
+
+    def _taught_by(self, senders: list[str], until: int) -> list[Transition]:
+        state = self.state
+        since = min(state.progress.set_aside.get(one, SetAside()).since for one in senders)
+        return state.consumed(max(state.latest(LATEST), since), until, {*senders})
+
+    def _trust(self, sender: str, trusted: bool) -> None:
+        state, progress = self.state, self.state.progress
+        progress.trusted = progress.trusted | {sender} if trusted else progress.trusted - {sender}
+        if trusted:
+            whole, waiting = sender in state.screen.barred, state.screen.clear(sender)
+            regained = self._taught_by([sender], state.revision) if whole else waiting
+            count = min(progress.set_aside.pop(sender, SetAside()).count, len(regained))
+            self._learn(state.revision, lambda: state.learner.learn(regained, TURN_SECONDS))
+            progress.skip(SET_ASIDE, -count)
+            progress.applied += count
+        state.needs_snapshot()
+        state.note("trusted", f"{sender!r} is {'trusted' if trusted else 'screened again'}")
 
     def _learn(self, before: int, learn: Callable[[], object]) -> bool:
         """Serves what comes of it. Returns False if the values diverged."""
         state, hits = self.state, self.state.learner.bound_hits
         try:
             learn()
-            self._guard.serve(state.learner.servable())
+            self._guard.serve()
         except ArithmeticError as error:
             if before < state.revision:
                 self._skip(before, "the values diverged")
@@ -133,7 +179,7 @@ class PolicyLearner:
     def _skip(self, after: int, reason: str, count: int | None = None) -> None:
         """All since that revision, or only so many of them."""
         progress, revision = self.state.progress, self.state.revision
-        progress.skipped[reason] = progress.skipped.get(reason, 0) + (count or revision - after)
+        progress.skip(reason, count or revision - after)
         if count is None:
             self.state.passed_over(after)
         last = progress.last_skip
@@ -144,13 +190,16 @@ class PolicyLearner:
         state = self.state
         match command:
             case Serve(version, why):
-                state.keep_what_was_learned()
+                state.keep_what_was_learned(state.revision - 1)
                 self._guard.replace_with(version, "served", why)
             case Try(version):
                 self._guard.begin_trial(version)
-                self.outdated = True  # a table's guard has not been following its episodes
             case Save():
                 state.save_served("saved")
+            case Trust(sender, trusted):
+                self._trust(sender, trusted)
+            case AcceptRewards():
+                self._guard.accept_rewards()
             case Configure(changes):
                 self._configure(changes)
 

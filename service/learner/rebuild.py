@@ -11,9 +11,10 @@ from ...models.transitions import Transition
 from ..store import log, versions
 from ..store.entries import Configure, Entry, Rebuild
 from ..store.history import Undone, pages, senders_at, senders_lately, undone
-from ..store.progress import IGNORE_ROLLBACKS
+from ..store.progress import IGNORE_ROLLBACKS, Progress
 from .choice import learner_for, reconfigured, why_it_cannot_learn
 from .guard import Guard
+from .screening import screen_for, screened
 from .state import TURN_SECONDS, LearnerState
 
 _PER_TURN = 1024
@@ -28,12 +29,12 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
         # Whoever an earlier rebuild left out stays out.
         spans = undone(connection, state.policy, about.revision, position - 1)
     spans.append(Undone(command.sender, about.revision, position))
-    guarded = about.origin != "blank" and guard.protects
+    guarded = about.origin != "blank" and guard.protects and not state.served.description.tabular
     senders: Counter[str] = Counter()
     try:
         start = state.progress.rebuild_start(command, about.revision)
         policy = with_overrides(state.load(about.version), start.kept())
-        again = _Relearner(policy, guarded, position - start.revision <= _THOROUGH)
+        again = _Relearner(policy, state.progress, guarded, position - start.revision <= _THOROUGH)
         for entries, pruned in pages(state.store, state.policy, start.revision, position - 1):
             if pruned:
                 raise LookupError(f"the log up to revision {pruned} was pruned meanwhile")
@@ -54,7 +55,7 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
         return
     state.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
-    state.keep_what_was_learned()
+    state.keep_what_was_learned(position - 1)
     version = state.save(
         replace(again.rebuilt, probes=policy.probes if guarded else b""), "rebuilt"
     )
@@ -91,10 +92,11 @@ def _unheard(sender: str, heard: Iterable[str], before_rollback: set[str]) -> st
 
 
 class _Relearner:
-    def __init__(self, start: Policy, guarded: bool, thorough: bool) -> None:
+    def __init__(self, start: Policy, progress: Progress, guarded: bool, thorough: bool) -> None:
         """Unless `thorough`, it learns as it would from a crowd, and catches up only at the end."""
         self.learner, self.rebuilt, self._thorough = learner_for(start), start, thorough
         self.learner.stay_near(start if guarded else None)
+        self._screen, self._progress = screen_for(start.description, progress), progress
 
     def relearn(self, entries: list[Entry], spans: list[Undone]) -> Iterator[bool]:
         batch: list[Transition] = []
@@ -104,7 +106,9 @@ class _Relearner:
                 batch += entry.transitions(senders_at(spans, entry.position))
             if isinstance(entry.content, Configure) or entry is entries[-1]:
                 for start in range(0, len(batch), _PER_TURN):
-                    self.learner.learn(batch[start : start + _PER_TURN], TURN_SECONDS)
+                    some, learning = batch[start : start + _PER_TURN], description.learning
+                    result = screened(self._screen, learning, self._progress, some, entry.time)
+                    self.learner.learn(result.admitted, TURN_SECONDS)
                     self.rebuilt = self.learner.servable()
                     yield True
                     yield from self.catch_up() if self._thorough else ()

@@ -2,23 +2,26 @@
 
 import logging
 import time
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 import msgspec
+import numpy as np
 import safetensors.numpy
 from sqlalchemy import Connection
 
-from ...models.files.packed import pack
+from ...models.files.packed import pack, unpack
 from ...models.guard.returns import Returns
 from ...models.hyperparameters import Learning
 from ...models.learner import Learner
-from ...models.policy import Policy, as_saved, with_learning
+from ...models.policy import Description, Policy, as_saved, with_description, with_learning
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
 from ..store.database import Store
 from ..store.history import senders_at, undone
 from ..store.signals import PUBLISHED
 from .choice import learner_for, reconfigured
+from .screening import screen_for, screened
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +31,10 @@ TURN_SECONDS = 0.05
 _ROW_OVERHEAD_BYTES = 500
 # What a transition does, if resuming would have to count it again.
 _TRANSITION_BYTES = 16
+# How far back the log is read for who is playing, and for episodes that are under way.
+_LATELY, _LATELY_BYTES = 20_000, 2**25
+_BATCH = 500
+_CANDIDATE = "candidate"
 
 
 class LearnerState:
@@ -40,15 +47,35 @@ class LearnerState:
             self._name = record.name
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
+            self.screen = screen_for(record.description, self.progress)
+            # Whether the learner's table is another one than is served.
+            self.apart = False
             self.served = published.load(connection, record, partial(self._resume, connection))
         # Whether what is served follows from what was last published, and by how many bytes.
         self._follows, self._bytes_since_snapshot = True, 0
 
     def _resume(self, connection: Connection, policy: Policy) -> None:
+        description, progress = policy.description, self.progress
+        data = published.learner_state(connection, self.policy)
+        saved = safetensors.numpy.load(data) if data else {}
+        self.apart = _CANDIDATE in saved
+        if self.apart:
+            policy = with_description(unpack(saved[_CANDIDATE].tobytes(), True), description)
         self.learner = learner_for(policy)
-        if saved := published.learner_state(connection, self.policy):
-            after = self.progress.snapshot_at or self.latest(self.learner.replay_size)
-            self.learner.restore(safetensors.numpy.load(saved), self.consumed(connection, after))
+        after = progress.snapshot_at or self.latest(self.learner.replay_size)
+        # The screen keeps nothing in the store, and learns the senders again from the log.
+        for transitions, logged in self._batches(connection, self.lately(description), after):
+            screened(self.screen, description.learning, progress, transitions, logged)
+        replay = [
+            step
+            for transitions, logged in self._batches(connection, after, self.revision)
+            for step in screened(
+                self.screen, description.learning, progress, transitions, logged
+            ).admitted
+        ]
+        if saved:
+            barred = self.screen.barred | progress.barred()
+            self.learner.restore(saved, [step for step in replay if step.sender not in barred])
 
     @property
     def learning(self) -> Learning:
@@ -60,13 +87,32 @@ class LearnerState:
     def configure(self, learning: Learning) -> None:
         self.served = with_learning(self.served, learning)
         old, self.learner = self.learner, reconfigured(self.learner, learning)
-        self._follows = self._follows and self.learner is old
+        self._follows = self._follows and self.learner is old and not self.apart
+
+    def serve(self, proven: Policy | None) -> None:
+        """That version as it is or, with None, as much as the learner gives."""
+        apart = proven is not None and self.served.description.tabular
+        self._follows = self._follows and not (apart or self.apart)
+        self.served = Policy(self.served.description, (proven or self.learner.servable()).values)
+        self.apart = apart
+
+    def forget(self, transitions: Sequence[Transition]) -> None:
+        self.learner.forget(transitions)
+        self.needs_snapshot()
+
+    def needs_snapshot(self) -> None:
+        """The learner has changed in a way that the log since the last one would not repeat."""
+        self._follows = False
+
+    @property
+    def _resumes_from_log(self) -> bool:
+        return self.learner.resumes_from_log or self.apart
 
     def passed_over(self, after: int) -> None:
         """What the log has since that revision was not learned, and must not be on resuming."""
         if self.progress.snapshot_at == after:
             self.progress.snapshot_at = self.revision
-        elif self.learner.resumes_from_log:
+        elif self._resumes_from_log:
             self._follows = False
 
     def note(self, kind: str, detail: str) -> None:
@@ -89,25 +135,27 @@ class LearnerState:
             published.check_held(connection, self.policy, self.lease)
             return versions.add(connection, self.policy, data, origin, revision or self.revision)
 
-    def save_served(self, origin: str, revision: int | None = None) -> None:
-        self.become(self.save(self.served, origin, revision))
+    def save_served(self, origin: str) -> None:
+        self.become(self.save(self.served, origin))
 
     def become(self, version: int) -> None:
         """The served values are now exactly this version's."""
         self.version = version
         self.progress.saved_applied, self.progress.saved_time = self.progress.applied, time.time()
 
-    def keep_what_was_learned(self) -> None:
+    def keep_what_was_learned(self, revision: int) -> None:
+        """As of that revision."""
         if self.progress.applied > self.progress.saved_applied:
             # The returns go with it, so that the version it grew from is not blamed for them.
             earned = self.progress.returns_by_version.pop(self.version, Returns())
-            self.save_served("learned", self.revision - 1)
+            learned = self.learner.candidate() if self.apart else self.served
+            self.become(self.save(learned, "learned", revision))
             if earned.count:
                 self.progress.returns_by_version[self.version] = earned
 
     def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
         """Leaves behind all that came before, unless a learner that has got this far is given."""
-        self.served = policy
+        self.served, self.apart = policy, False
         self.learner = reconfigured(learner or learner_for(policy), self.learning)
         self.progress.restart(self.revision)
         self._follows = False
@@ -117,14 +165,28 @@ class LearnerState:
         """The revision after which about the last `count` transitions were learned from."""
         return max(self.progress.started_at, self.revision - count)
 
-    def consumed(self, connection: Connection, after: int) -> list[Transition]:
-        transitions: list[Transition] = []
-        spans = undone(connection, self.policy, after, self.revision)
-        while entries := log.read(connection, self.policy, after, until=self.revision):
+    def lately(self, description: Description) -> int:
+        each = getattr(description.states, "bytes_each", 1)
+        return self.latest(min(_LATELY, _LATELY_BYTES // each))
+
+    def consumed(self, after: int, until: int, senders: Container[str] = ()) -> list[Transition]:
+        """All transitions between those revisions, or only those of some senders."""
+        with self.store.reading() as connection:
+            batches = self._batches(connection, after, until)
+            return [t for batch, _ in batches for t in batch if not senders or t.sender in senders]
+
+    def _batches(
+        self, connection: Connection, after: int, until: int
+    ) -> Iterator[tuple[list[Transition], float]]:
+        """Each with the time at which it was logged."""
+        spans, batch = undone(connection, self.policy, after, self.revision), list[Transition]()
+        while entries := log.read(connection, self.policy, after, until):
             for entry in entries:
-                transitions += entry.transitions(senders_at(spans, entry.position))
+                batch += entry.transitions(senders_at(spans, entry.position))
+                if len(batch) >= _BATCH or entry is entries[-1]:
+                    yield batch, entry.time
+                    batch = []
             after = entries[-1].position
-        return transitions
 
     def publish(self) -> None:
         self.sequence += 1
@@ -140,15 +202,17 @@ class LearnerState:
         """Only the changed rows, where there are such and workers can go by them."""
         changed, rows, progress = self.learner.changed_rows(), None, self.progress
         if changed is not None and self._follows:
-            ranks = self.served.ranks
+            changed, ranks = {} if self.apart else changed, self.served.ranks
             ranked = {key: ranks[key] for key in changed} if self.learner.resumes_from_log else None
             rows = msgspec.msgpack.encode((changed, ranked) if ranked else changed)
             self._bytes_since_snapshot += len(rows) + _ROW_OVERHEAD_BYTES
             if not self._snapshot_is_due():
                 return published.Values(rows)
         self._follows, self._bytes_since_snapshot = True, 0
-        progress.snapshot_at = self.revision if self.learner.resumes_from_log else None
+        progress.snapshot_at = self.revision if self._resumes_from_log else None
         snapshot = self.learner.snapshot()
+        if self.apart:
+            snapshot[_CANDIDATE] = np.frombuffer(pack(self.learner.candidate(), True), np.uint8)
         whole = pack(Policy(self.served.description, self.served.values), with_ranks=True)
         return published.Values(rows, whole, safetensors.numpy.save(snapshot) if snapshot else b"")
 
@@ -156,7 +220,7 @@ class LearnerState:
         """Once the changes outweigh it, so that writing costs twice them at most."""
         changes = self._bytes_since_snapshot
         size = (self.served.state_count or 0) * (16 + 9 * self.served.description.actions.count)
-        if self.learner.resumes_from_log:
+        if self._resumes_from_log:
             if self.progress.snapshot_at is None:
                 return True
             changes += _TRANSITION_BYTES * (self.revision - self.progress.snapshot_at)

@@ -87,7 +87,7 @@ def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
 
 def _lines(record: Record, entry: Entry, spans: list[Undone]) -> Iterator[dict[str, Any]]:
     position = entry.position - sum(len(message.transitions) for message in entry.messages())
-    left_out = senders_at(spans, entry.position)
+    left_out = senders_at(spans, entry.position) | record.progress.barred()
     for message in entry.messages():
         about: dict[str, Any] = {"time": entry.time}
         if message.sender:

@@ -31,7 +31,7 @@ def transitions(worker: Worker, served: Served, call: Call, message: Any) -> Wai
         worker, served, submission, submit(worker, served, call, submission)
     )
     body = {"accepted": submission.accepted, "duplicates": submission.duplicates}
-    outcome = yield from applied(worker, served, revision, call.wait or "applied")
+    outcome = yield from applied(worker, served, call.sender, revision, call.wait or "applied")
     return Reply(body | outcome, 202 if "reason" in outcome else 200)
 
 
@@ -109,7 +109,9 @@ def conflict(message: entries.Message) -> Problem:
     return Problem(409, f"id: {given} was already used for other content", field="id")
 
 
-def applied(worker: Worker, served: Served, revision: int, wait: str) -> Waits[dict[str, Any]]:
+def applied(
+    worker: Worker, served: Served, sender: str, revision: int, wait: str
+) -> Waits[dict[str, Any]]:
     """Waits for the learner if asked to. A `reason` says that waiting was not enough."""
     if wait == "stored":
         return {"applied": False, "revision": revision}
@@ -121,4 +123,8 @@ def applied(worker: Worker, served: Served, revision: int, wait: str) -> Waits[d
     skip = newer.record.progress.last_skip
     if skip and skip[0] < revision <= skip[1]:
         return {"applied": False, "revision": revision, "reason": f"logged, but {skip[2]}"}
+    aside = newer.record.progress.set_aside.get(sender)
+    if aside and aside.latest[0] < revision <= aside.latest[1]:
+        reason = f"logged, but {'all' if aside.whole else 'some'} of it is set aside: {aside.why}"
+        return {"applied": False, "revision": revision, "reason": reason}
     return {"applied": True, "revision": revision}

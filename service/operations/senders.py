@@ -1,4 +1,4 @@
-"""Who has lately sent a policy what, read from its log: the way to find whom to rebuild without."""
+"""Who has lately sent a policy what, read from its log, and what became of it."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,7 @@ from ..serving.worker import Worker
 from ..store import keys
 from ..store.entries import Message
 from ..store.history import LATEST, pages, senders_at, undone
+from ..store.progress import Progress, SetAside
 from .policies import record_of
 
 MOST_SENDERS = 100
@@ -48,8 +49,18 @@ class _Sent:
         }
 
 
+def _standing(sender: str, progress: Progress) -> dict[str, Any]:
+    aside = progress.set_aside.get(sender, SetAside())
+    return {
+        "set_aside": aside.whole,
+        "set_aside_transitions": aside.count,
+        "why": aside.why or None,
+        "trusted": sender in progress.trusted,
+    }
+
+
 def senders(worker: Worker, name: str, since: int | None) -> Reply:
-    """After revision `since`, or else in the latest transitions. The busiest come first."""
+    """After revision `since`, or else in the latest transitions. Those set aside come first."""
     record = record_of(worker, name)
     since = max(record.head - LATEST if since is None else since, record.pruned)
     with worker.store.reading() as connection:
@@ -62,6 +73,12 @@ def senders(worker: Worker, name: str, since: int | None) -> Reply:
             left_out = senders_at(spans, entry.position)
             for message in entry.messages():
                 found[message.sender].add(message, entry.time, message.sender in left_out)
-    busiest = sorted(found, key=lambda sender: -found[sender].transitions)[:MOST_SENDERS]
-    listed = [{"sender": one, **found[one].written(), "blocked": one in blocked} for one in busiest]
+    barred = record.progress.barred()
+    busiest = sorted(found, key=lambda one: (one not in barred, -found[one].transitions))
+    del busiest[MOST_SENDERS:]
+    listed = [
+        {"sender": one, **found[one].written(), "blocked": one in blocked}
+        | _standing(one, record.progress)
+        for one in busiest
+    ]
     return Reply({"senders": listed, "total": len(found), "since": since})

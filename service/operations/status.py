@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from ...models.guard.rule import GuardState
+from ...models.guard.rule import GuardState, Mode
 from ...models.guard.trials import SHARE, Trial
 from ..store.catalogue import Record
 
@@ -16,11 +16,11 @@ def hints(record: Record) -> Iterator[str]:
     progress, recent = record.progress, record.progress.activity
     usual = (record.description.training or {}).get("largest_reward")
     reward, sender = recent.largest_reward
-    if isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
+    moves = _mode_of(record) != "proven version"
+    if moves and isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
         yield (
             f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
-            f"±{usual:g}. If that is a mistake, it has been learned: look at the senders, and "
-            "rebuild or roll back."
+            f"±{usual:g}. If that is a mistake, roll back."
         )
     if progress.applied < _TRANSITIONS:
         return
@@ -30,12 +30,12 @@ def hints(record: Record) -> Iterator[str]:
             "truncated: true when its time runs out. Until then there are no returns to judge by."
         )
     scored = record.description.evaluation
-    if scored and len(progress.recent_returns) >= _EPISODES:
+    if moves and scored and len(progress.recent_returns) >= _EPISODES:
         lately, expected = fmean(progress.recent_returns), scored.mean_return
         if lately < expected - max(scored.std_return, abs(expected) / 2):
             yield (
                 f"Recent episodes earn {lately:.3g}, against {expected:.3g} in training. If the "
-                "game has not changed, look at the senders, and rebuild or roll back."
+                "game has not changed, roll back."
             )
     if not recent.rewarded:
         yield (
@@ -59,39 +59,59 @@ def hints(record: Record) -> Iterator[str]:
 
 
 def serving_status(record: Record) -> dict[str, Any]:
-    guard, trial = record.progress.guard, record.progress.trial
-    guarded = guard is not None and record.description.learning.publish != "always"
-    if guard is None:
-        mode, why = "every update", "an update to a table changes only its own state"
-    elif not guarded:
-        mode, why = "every update", 'publish is "always"'
-    else:
-        mode, why = "every update" if guard.everything else "small steps", guard.why
-    baseline = guard.baseline if guard and guarded and guard.baseline.count else None
+    guard, trial, learning = _guard_of(record), record.progress.trial, record.description.learning
+    mode, why = _mode_of(record), guard.why
+    if learning.publish == "always":
+        why = 'publish is "always"'
+    elif mode == "every update" and not guard.everything:
+        why = "a table does as its only sender says"
+    guarded = learning.publish != "always"
     return {
         "mode": mode,
         "why": why,
-        "waiting_for": _waiting_for(record, guard if guarded else None),
-        "proven_version": guard.proven if guard else None,
-        "baseline_return": baseline and baseline.mean,
+        "waiting_for": _waiting_for(record, guard),
+        "proven_version": guard.proven,
+        "baseline_return": guard.baseline.mean if guarded and guard.baseline.count else None,
+        "rewards_changed": guard.rewards_changed and guarded,
+        "set_aside": sorted(record.progress.barred()),
         "trial": trial and _trial(trial),
     }
 
 
-def _waiting_for(record: Record, guard: GuardState | None) -> str | None:
-    trial, seen = record.progress.trial, record.progress.applied
+def _guard_of(record: Record) -> GuardState:
+    return record.progress.guard or GuardState()
+
+
+def _mode_of(record: Record) -> Mode:
+    return _guard_of(record).mode(record.description.learning, record.description.tabular)
+
+
+def _waiting_for(record: Record, guard: GuardState) -> str | None:
+    trial, seen, learning = (
+        record.progress.trial,
+        record.progress.applied,
+        record.description.learning,
+    )
+    quorum = guard.quorum(learning.quorum)
     if trial and (played := trial.challenger.count):
         return f"the verdict on version {trial.version}, which has played {played:,} episodes"
     if trial:
         return f"the trial of version {trial.version}, which needs whole, named episodes"
-    if record.description.learning.paused:
+    if learning.paused:
         return "learning to be resumed: transitions are logged, but not learned"
-    if guard is None:
+    if learning.publish == "always":
         return None
+    if guard.rewards_changed:
+        return f"the game to be mended, or for `qloop accept-rewards {record.name}`"
+    if record.description.tabular and quorum == 1:
+        return None
+    if 0 < len(guard.senders) < quorum:
+        return f'{quorum} players to agree. If it is for one player only, set "quorum": 1'
     if not record.progress.episodes:
         return "episodes: none has been reported as ended, so nothing can be proven"
-    if not guard.recent:
-        return "whole episodes in which the policy chose the actions"
+    if guard.voters < quorum:
+        whose = f", from {quorum} senders" * (quorum > 1)
+        return f"whole episodes in which the policy chose the actions{whose}"
     if guard.everything:
         return "its returns to rise and settle"
     if seen < guard.next_trial:

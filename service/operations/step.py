@@ -55,5 +55,5 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     if failure is not None:
         return problem_reply(failure, body)
     if call.wait == "applied":
-        body |= yield from applied(worker, served, revision, call.wait)
+        body |= yield from applied(worker, served, call.sender, revision, call.wait)
     return Reply(body, 202 if "reason" in body else 200)

@@ -104,7 +104,10 @@ class Stream:
             return None
         report, wait = self._snapshot(), self._call.wait or "applied"
         try:
-            return report | (yield from applied(self._worker, self._served, self._revision, wait))
+            who = self._call.sender
+            return report | (
+                yield from applied(self._worker, self._served, who, self._revision, wait)
+            )
         except Problem as problem:
             self.cut_short(problem)
             return None

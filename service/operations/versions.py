@@ -12,15 +12,17 @@ from ...models.files.packed import pack
 from ...models.hyperparameters import changed
 from ...models.policy import same_spaces, spaces_text
 from ...models.served_settings import with_overrides
-from ..api.admin_schemas import PatchSchema, RebuildSchema, RollbackSchema, load
+from ..api.admin_schemas import PatchSchema, RebuildSchema, RollbackSchema, TrustSchema, load
 from ..api.replies import Problem, Reply
 from ..serving.coroutines import run
 from ..serving.worker import Worker
 from ..store import log, versions
 from ..store.catalogue import Record
-from ..store.entries import Command, Configure, Rebuild, Save, Serve
+from ..store.entries import AcceptRewards, Command, Configure, Rebuild, Save, Serve, Trust
 from ..store.signals import AWAITED
 from .policies import add_policy, described, record_of
+
+_MOST_TRUSTED = 100
 
 
 def configure(worker: Worker, name: str, message: Any) -> Reply:
@@ -106,6 +108,20 @@ def rebuild(worker: Worker, name: str, message: Any) -> Reply:
         if (event["revision"], event["kind"]) == (position, "refused"):
             raise Problem(409, event["detail"])
     return reply
+
+
+def trust(worker: Worker, name: str, message: Any) -> Reply:
+    record, asked = record_of(worker, name), load(TrustSchema(), message)
+    if len(record.progress.trusted - {asked["sender"]}) >= _MOST_TRUSTED:
+        raise Problem(409, f"a policy may trust up to {_MOST_TRUSTED} senders", field="sender")
+    return _obeyed(worker, record, _logged(worker, record, Trust(**asked)))
+
+
+def accept_rewards(worker: Worker, name: str) -> Reply:
+    record = record_of(worker, name)
+    if not (record.progress.guard and record.progress.guard.rewards_changed):
+        raise Problem(409, f"{name} is holding back no change of rewards")
+    return _obeyed(worker, record, _logged(worker, record, AcceptRewards()))
 
 
 def _logged(worker: Worker, record: Record, command: Command) -> int:

@@ -8,7 +8,7 @@ from ...models.errors import Invalid
 from ...models.files import ENCODERS
 from ..api import limits, responses
 from ..api.access import ACT, ADMIN
-from ..api.admin_schemas import BlankSchema, PatchSchema, RebuildSchema, RollbackSchema
+from ..api.admin_schemas import BlankSchema, PatchSchema, RebuildSchema, RollbackSchema, TrustSchema
 from ..api.bodies import read_json
 from ..api.replies import Reply
 from ..operations import policies, versions
@@ -120,6 +120,20 @@ def roll_back(name: str) -> Reply:
 def list_senders(name: str) -> Reply:
     """See who sent the latest 100,000 transitions, or those since a revision"""
     return senders(worker(), name, whole_argument("since"))
+
+
+@blueprint.post("/<name>/trust")
+@documented([TrustSchema], _CHANGED)
+def trust(name: str) -> Reply:
+    """Learn from a sender whatever the others report"""
+    return versions.trust(worker(), name, read_json(body()))
+
+
+@blueprint.post("/<name>/accept-rewards")
+@documented([], _CHANGED)
+def accept_rewards(name: str) -> Reply:
+    """Accept that the game's rewards have changed, and learn the new ones"""
+    return versions.accept_rewards(worker(), name)
 
 
 @blueprint.post("/<name>/rebuild")

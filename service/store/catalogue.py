@@ -7,8 +7,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from ...models.exploration import Uncertainty
 from ...models.files.packed import pack
-from ...models.guard.rule import first_guard_state
-from ...models.policy import Description, Policy, baseline_of
+from ...models.policy import Description, Policy, guard_for
 from ...models.served_settings import Overrides
 from . import log, schema
 from .progress import Progress
@@ -80,8 +79,8 @@ def versions_in_use(connection: Connection, policy: int) -> set[int]:
     record = get(connection, policy)
     due = log.commands(connection, policy, record.revision)
     holders = [record, record.progress.trial, *(command for _, command in due)]
-    proven = record.progress.guard and record.progress.guard.proven
-    return {getattr(holder, "version", 0) for holder in holders} | {proven or 0}
+    guarded = (getattr(record.progress.guard, name, 0) or 0 for name in ("proven", "best"))
+    return {getattr(holder, "version", 0) for holder in holders} | {*guarded}
 
 
 def create(
@@ -93,9 +92,7 @@ def create(
     progress = Progress(started_at=head + 1)
     if origin == "blank":
         progress.uncertainty = Uncertainty(1.0, hold=0.0)
-    if policy.description.guarded:
-        baseline = baseline_of(policy.description)
-        progress.guard = first_guard_state(1, origin, baseline, f"it was {origin}", 0)
+    progress.guard = guard_for(policy.description, 1, origin, f"it was {origin}", 0)
     if origin == "blank" and (accepted := policy.description.learning.reward_range):
         # Its other settings suit only a blank policy, but this one is about the game.
         progress.overrides = {"reward_range": accepted}

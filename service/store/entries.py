@@ -59,7 +59,18 @@ class Rebuild(msgspec.Struct, frozen=True, tag="rebuild"):
     saved_at: int = 0
 
 
-Command = Serve | Try | Save | Configure | Rebuild
+class Trust(msgspec.Struct, frozen=True, tag="trust"):
+    """Learn from this sender whatever the others say, or screen it again."""
+
+    sender: str
+    trusted: bool
+
+
+class AcceptRewards(msgspec.Struct, frozen=True, tag="accept rewards"):
+    """The game's rewards have changed on purpose."""
+
+
+Command = Serve | Try | Save | Configure | Rebuild | Trust | AcceptRewards
 
 
 class Entry(msgspec.Struct, frozen=True):

@@ -47,6 +47,20 @@ class Event(msgspec.Struct, frozen=True):
     detail: str
 
 
+class SetAside(msgspec.Struct):
+    """What the screen has kept out, of one sender's transitions."""
+
+    count: int = 0
+    why: str = ""
+    # The revisions between which the latest of them lie.
+    latest: tuple[int, int] = (0, 0)
+    # Whether all of them are; and the revision after which that takes back what it had taught.
+    whole: bool = False
+    since: int = 0
+    # Whether an event has named it.
+    named: bool = False
+
+
 class Start(msgspec.Struct, frozen=True):
     """A version, and the place in the log from which learning went on from it."""
 
@@ -66,6 +80,9 @@ class Progress(msgspec.Struct):
     # revisions between which the latest of them lie.
     skipped: dict[str, int] = {}
     last_skip: tuple[int, int, str] | None = None
+    # For the senders that were most lately screened out; and those that never are.
+    set_aside: dict[str, SetAside] = {}
+    trusted: set[str] = set()
     # The log position after which transitions belong in replay.
     started_at: int = 0
     # The latest rollback, upload or changed file, or the start of a rebuild that ignored them.
@@ -85,7 +102,7 @@ class Progress(msgspec.Struct):
     returns_by_version: dict[int, Returns] = {}
     td_error: float | None = None
     activity: Activity = msgspec.field(default_factory=Activity)
-    # For a network only.
+    # None for a table from an earlier release, until the learner has loaded it.
     guard: GuardState | None = msgspec.field(default=None, name="standing")
     trial: Trial | None = None
     events: list[Event] = []
@@ -101,6 +118,15 @@ class Progress(msgspec.Struct):
         if learning.exploration == "uncertainty":
             return self.uncertainty.share
         return epsilon_at(learning, self.explored)
+
+    def barred(self) -> set[str]:
+        return {sender for sender, aside in self.set_aside.items() if aside.whole}
+
+    def skip(self, reason: str, count: int) -> None:
+        """A negative count is of transitions that were learned after all."""
+        self.skipped[reason] = self.skipped.get(reason, 0) + count
+        if self.skipped[reason] <= 0:
+            del self.skipped[reason]
 
     def restart(self, revision: int) -> None:
         """What was played up to here says nothing of the values from here on."""

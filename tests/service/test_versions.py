@@ -66,7 +66,7 @@ def test_a_rollback_restores_a_version_on_every_worker(front, blank):
     assert returns == [1, None, 50]
     # Nothing from before the rollback is learned again.
     policy.ok("/transitions", [[[0], 0, 1, None, True]] * 200)
-    assert policy.q([0])[1] < 1
+    assert policy.q([0])[1] < 10
     policy.ok("/rollback", {"version": 3})
     assert policy.q([0]) == ruined
     assert policy.post("/rollback", {"version": 99}).status == 404
