@@ -16,13 +16,15 @@ from ..networks.layers import Array
 from ..spaces import StateSpace
 from ..transitions import Transition
 from .extremes import KINDS, REWARD_KINDS, Extremes
-from .outcomes import Outcomes
+from .outcomes import Dispute, Outcomes
 from .senders import Sample, by_sender, is_player, upper_third
 
 # About how many of a sender's transitions its record remembers.
 _MEMORY = 1000
-# A sender is set aside wholly at so many disputes beyond twice its allowance. Sizes count for less.
-_STRIKES, _SIZE_STRIKE = 8, 0.05
+# A sender is set aside wholly at so many disputes beyond its allowance, or sizes beyond the limits.
+_DISPUTES, _OVERSIZED, _BUCKETS = 5, 200, 16
+# Where every outcome is by chance, one is missed only after so many tries.
+_TRIES = 15
 # How many transitions are compared in a batch; of a larger one, an even sample is.
 _COMPARED = 1024
 _MOST_SENDERS, _ENOUGH = 20_000, 100
@@ -30,8 +32,8 @@ _MOST_SENDERS, _ENOUGH = 20_000, 100
 _WAITING_EACH, _WAITING, _PATIENCE = 256, 20_000, 3000
 # Others get so many transitions, at most, to confirm what a sender taught while it was alone.
 _CATCH_UP = 5000
-# A sender's part of a replay: a tenth of it, and so many times the usual sender's.
-_FLOOD, _FLOOD_SECONDS = 5, 60.0
+# A player's part of a replay: a fiftieth of it, and so many times the usual one's.
+_FLOOD, _FLOOD_SECONDS = 3, 60.0
 
 CONTRADICTED = "other senders contradict it"
 FLOODING = "it sends far more than the others"
@@ -39,14 +41,21 @@ FLOODING = "it sends far more than the others"
 
 class _Record(msgspec.Struct, gc=False):
     sent: int = 0
-    # These three fade together.
+    # These fade together. Disputes are counted by who raised them, in a few buckets.
     compared: float = 0.0
-    disputed: float = 0.0
-    strikes: float = 0.0
+    disputes: dict[int, float] = {}
+    oversized: float = 0.0
+    # How often it has tried something twice, and how often with another outcome.
+    repeats: int = 0
+    varied: int = 0
     # How much of the replay is from it, roughly.
     learned: float = 0.0
     # Its largest sizes from while it was alone, until others have confirmed them.
     unconfirmed: Array | None = None
+
+    def disputed(self) -> float:
+        """As often as three others say, so that two cannot frame it."""
+        return sorted(self.disputes.values())[-3] if len(self.disputes) >= 3 else 0.0
 
 
 class Screened(msgspec.Struct):
@@ -70,11 +79,11 @@ class Screen:
         rewards: Collection[float] = (),
         barred: Iterable[str] = (),
     ) -> None:
-        self._extremes, self._outcomes = Extremes(states, rewards), Outcomes(states)
         self._replay_size = replay_size
         # The latest to be heard come last.
-        self._records = {name: _Record(strikes=4 * _STRIKES) for name in barred}
+        self._records = {name: _Record(oversized=2 * _OVERSIZED) for name in barred}
         self.barred = set(self._records)
+        self._extremes, self._outcomes = Extremes(states, rewards), Outcomes(states, self.barred)
         self._crowd: Sample[_Record] = Sample()
         # For each sender: `_heard` when it began to wait, and with what.
         self._waiting: dict[str, tuple[int, list[Transition]]] = {}
@@ -95,6 +104,8 @@ class Screen:
         starts = list(accumulate(map(len, groups.values()), initial=0))[:-1]
         largest = np.maximum.reduceat(sizes, starts)
         self._extremes.report(list(groups), largest)
+        chance = upper_third((one.varied + 1) / (one.repeats + 2) for one in self._crowd.values())
+        self._outcomes.enough = 1 + int(_TRIES * chance)
         disputed = {name: self._compare(name, own, len(groups)) for name, own in groups.items()}
         if alone:
             for name, own_largest in zip(groups, largest, strict=True):
@@ -105,7 +116,7 @@ class Screen:
         limits = self._extremes.limits(min(quorum, len(known) // 2 + 1))
         if len(self._crowd) < quorum:  # nobody is there to confirm a new kind of reward
             limits[limits == 0] = limits[:REWARD_KINDS].max() or np.inf
-        usual = upper_third(one.disputed / (one.compared or 1) for one in self._crowd.values())
+        usual = upper_third(one.disputed() / (one.compared or 1) for one in self._crowd.values())
         too_large: Array = np.asarray((sizes > limits).any(axis=1))
         left_out: list[Transition] = []
         oversized = np.add.reduceat(too_large, starts).tolist()
@@ -114,16 +125,16 @@ class Screen:
             if name in trusted:
                 continue
             record, doubted = self._records[name], dict[int, Transition]()
-            if disputed[name] and record.disputed > _allowance(record, usual):
+            if disputed[name] and record.disputed() > _allowance(record, usual):
                 doubted, result.causes[name] = {id(t): t for t in disputed[name]}, CONTRADICTED
             if count:
                 rows = too_large[start : start + len(own)].nonzero()[0].tolist()
                 doubted |= {id(own[row]): own[row] for row in rows}
                 result.causes[name] = _too_large(sizes[start + rows[0]], limits)
-                record.strikes += _SIZE_STRIKE * count
+                record.oversized += count
             self._judge(name, usual, result)
             aside = own if name in self.barred else self._hold(name, list(doubted.values()))
-            if name and (excess := record.learned + len(own) - len(aside) - most) >= 1:
+            if is_player(name) and (excess := record.learned + len(own) - len(aside) - most) >= 1:
                 aside = aside + [t for t in own if id(t) not in doubted][-int(excess) :]
                 result.causes.setdefault(name, FLOODING)
             record.learned += len(own) - len(aside)
@@ -139,7 +150,7 @@ class Screen:
         """Wipes its record, and gives up what of it is waiting."""
         self.barred.discard(sender)
         if record := self._records.get(sender):
-            record.strikes, record.unconfirmed = 0, None
+            record.disputes, record.oversized, record.unconfirmed = {}, 0, None
         return self._waiting.pop(sender, (0, []))[1]
 
     def _known(self, most: int) -> list[str]:
@@ -163,26 +174,35 @@ class Screen:
 
     def _compare(self, name: str, own: list[Transition], senders: int) -> list[Transition]:
         """Returns those that the other senders dispute."""
-        some, begun = own[:: 1 + len(own) * senders // _COMPARED], list[str]()
-        disputed = [step for step in some if self._outcomes.report(step, begun)]
-        record, left = self._records[name], math.exp(-len(some) / _MEMORY)
-        record.compared = left * record.compared + len(some)
-        record.disputed = left * record.disputed + len(disputed)
-        record.strikes *= left
-        for sender in begun:
+        some, record = own[:: 1 + len(own) * senders // _COMPARED], self._records[name]
+        disputed, begun, left = [], list[Dispute](), math.exp(-len(some) / _MEMORY)
+        for step in some:
+            contradicted, varied = self._outcomes.report(step, begun)
+            if contradicted:
+                disputed.append(step)
+            if varied is not None:
+                record.repeats, record.varied = record.repeats + 1, record.varied + varied
+        record.compared, record.oversized = (
+            left * record.compared + len(some),
+            left * record.oversized,
+        )
+        record.disputes = {bucket: left * count for bucket, count in record.disputes.items()}
+        for sender, against in begun:
             if other := self._records.get(sender):
-                other.strikes += 1
-                other.disputed += sender != name
+                for bucket in {hash(one) % _BUCKETS for one in against}:
+                    other.disputes[bucket] = other.disputes.get(bucket, 0) + 1
         return disputed
 
     def _judge(self, name: str, usual: float, result: Screened) -> None:
         record = self._records[name]
-        most = _STRIKES + 2 * _allowance(record, usual)
+        # 1 is as much as it may have.
+        excess = record.disputed() / (_DISPUTES + _allowance(record, usual))
+        excess += record.oversized / _OVERSIZED
         if name in self.barred:
-            if record.strikes < most / 2:
+            if excess < 0.25:
                 self.barred.remove(name)
                 result.cleared.append(name)
-        elif record.strikes > most:
+        elif excess > 1:
             self.barred.add(name)
             self._waiting.pop(name, None)
             result.barred.append(name)
@@ -204,7 +224,7 @@ class Screen:
             for record in self._records.values():
                 record.learned /= 2
         usual = upper_third(one.learned for one in self._crowd.values())
-        return self._replay_size / 10 + _FLOOD * usual
+        return self._replay_size / 50 + _FLOOD * usual
 
     def _review(
         self, limits: Array, usual: float, trusted: Collection[str], result: Screened
@@ -217,13 +237,13 @@ class Screen:
             if record.unconfirmed is not None and caught_up:
                 if (record.unconfirmed > limits).any():
                     result.causes[name] = _too_large(record.unconfirmed, limits)
-                    record.strikes += _MEMORY
+                    record.oversized += 10 * _OVERSIZED
                 record.unconfirmed = None
             self._judge(name, usual, result)
         confirmed, room = list[Transition](), _WAITING
         for name, (since, waiting) in list(self._waiting.items())[::-1]:
             record = self._records[name]
-            allowed = record.disputed <= _allowance(record, usual)
+            allowed = record.disputed() <= _allowance(record, usual)
             fits = np.asarray((self._extremes.sizes(waiting) <= limits).all(axis=1))
             still: list[Transition] = []
             for step, small in zip(waiting, fits, strict=True):

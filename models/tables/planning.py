@@ -264,15 +264,21 @@ class Planner(TableLearner):
 
     def _scores(self, states: Array) -> Array:
         """What exploring goes by: untried actions first, then an upper bound on each value."""
-        weight, q = self._weight[states], self._q[states]
+        weight = self._weight[states]
         tries = self._model.view("tries").reshape(-1, self._actions)[states].sum(axis=1)
         spread = np.sqrt(self._scatter[states].sum(axis=1, dtype=float) / np.maximum(tries, 1))
         # It widens slowly with the state's visits, so that no bad luck is final.
         spread *= np.sqrt(np.maximum(1, np.log1p(tries) / 3))
         errors = spread[:, None] / np.sqrt(np.where(weight > 0, weight, np.inf))
-        # A start value that would be served is put to the test, even if it only ties.
-        untried = (weight == 0) & ((q == self.table.initial[0]) | (q == q.max(axis=1)[:, None]))
-        return np.where(untried, np.inf, self._optimistic[states] + _BENEFIT * errors)
+        scores = self._optimistic[states] + _BENEFIT * errors
+        return np.where(self._untested(states), np.inf, scores)
+
+    def _untested(self, states: Array) -> Array:
+        """Actions with no tries, and either no start value or one that would have them served."""
+        q = self._q[states]
+        worth_a_try = (q == self.table.initial[0]) | (q == q.max(axis=1)[:, None])
+        untested: Array = worth_a_try & (self._weight[states] == 0)
+        return untested
 
     def _follow_share(self, states: Array) -> None:
         """The share of recent states in which exploring would not take a tried, greedy action."""
@@ -312,7 +318,7 @@ class Planner(TableLearner):
             if (row := rows.get(key))
         }:
             self._q[list(known)] = list(known.values())
-        self._optimistic[new] = self._q[new] + (self._q[new] == initial[0]) * _BONUS * self._typical
+        self._optimistic[new] = self._q[new] + self._untested(new) * _BONUS * self._typical
         while self._restored:
             name, saved = self._restored.popitem()
             getattr(self, name)[: len(saved)] = saved
