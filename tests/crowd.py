@@ -41,7 +41,7 @@ class Crowd:
 
     def play(self, transitions):
         """Returns once the learner has had them."""
-        until(lambda: self.policy.post("/transitions", []).status == 200)
+        until(self.caught_up)
         with self.policy.socket(max_queue=None) as socket:
             while transitions > 0:
                 for message in self.messages:
@@ -51,7 +51,12 @@ class Crowd:
                 self.messages = list(map(self.move, self.envs, self.messages, replies))
                 if self.paced and transitions % 256 < PLAYERS:
                     self.policy.post("/transitions", [])
-        until(lambda: self.policy.post("/transitions", []).status == 200)
+        until(self.caught_up)
+
+    def caught_up(self):
+        return (
+            not self.policy.post("/transitions", []).json().get("reason", "").startswith("stored")
+        )
 
     def move(self, env, message, reply):
         assert "status" not in reply, reply

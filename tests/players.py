@@ -186,7 +186,7 @@ class Players(Crowd):
         self.policy, self.env_id, self.change = policy, env_id, change
         self.scale, self.physics, self.judges = 1, {}, []
         kinds = [*unusual, *[usual] * (count - len(unusual))]
-        self.names = [f"{kind.__name__}-{number}" for number, kind in enumerate(kinds)]
+        self.names = [str(number) for number in range(count)]
         self.players = [
             kind(self.make(), Random(f"{seed} {number}"), as_player(policy, self.names[number]))
             for number, kind in enumerate(kinds)
@@ -216,11 +216,6 @@ class Players(Crowd):
                 if turn % 2:
                     self.policy.post("/transitions", [])
         until(self.caught_up)
-
-    def caught_up(self):
-        return (
-            not self.policy.post("/transitions", []).json().get("reason", "").startswith("stored")
-        )
 
     def set_aside(self):
         """For each player, the share of its latest transitions."""

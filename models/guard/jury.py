@@ -25,6 +25,7 @@ class Juror(Struct):
     played: deque[Episode] = field(default_factory=lambda: deque(maxlen=KEPT))
     # Of its latest episodes with rewards: whether those were unlike the game's usual ones.
     strange: deque[bool] = field(default_factory=lambda: deque(maxlen=FEWEST // 2))
+    new_rewards: set[float] = field(default_factory=set)
     # The sides of the current trial.
     challenger: Returns = Returns()
     incumbent: Returns = Returns()

@@ -53,6 +53,8 @@ class Episode(msgspec.Struct, gc=False):
     deviations: int = 0
     whole: bool = True
     ended: bool = False
+    # It fell silent, and later ones were counted before it.
+    passed_over: bool = False
     heard_at: int = 0
     # Its hash, since a state may be large.
     next_state: int = 0
@@ -127,6 +129,8 @@ class OnPolicyFilter:
                 episode.quit = not (step.terminated or self._ran_out_of_time(episode))
                 episode.sender_rate.add(episode.checked, episode.deviations)
                 del self._open[step.episode]
+                if episode.passed_over:
+                    self._in_order.append(episode)
         if len(self._open) > most_open:
             self._open = dict(list(self._open.items())[-most_open // 2 :])
         return self._countable(most_open)
@@ -140,11 +144,11 @@ class OnPolicyFilter:
         counted, queue = [], self._in_order
         while queue:
             first, playing = queue[0], len(self._open)
-            silent = self._heard - first.heard_at > 2000 + 20 * playing
+            silent = self._heard - first.heard_at > 20 + 20 * playing
             if not (first.ended or silent or len(queue) > min(100 + 20 * playing, most_open)):
                 break
             queue.popleft()
             if first.ended and first.whole:
                 counted.append(first)
-            first.whole = False  # if it goes on after all, its turn has passed
+            first.passed_over = True
         return counted

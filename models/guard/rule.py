@@ -26,6 +26,8 @@ _TRIAL_COST = 0.03
 _STRAY = 0.01
 # The episodes that show what a game's rewards are like, where no file says.
 _REWARD_EPISODES = 30
+# The origins of versions that owe nothing to the earlier ones.
+FROM_FILES = ("uploaded", "loaded")
 
 Decision = Literal[
     "rewards changed", "rewards restored", "fallen", "trial", "best", "settled", "no better"
@@ -60,6 +62,8 @@ class GuardState(msgspec.Struct):
     rewards: set[float] = set()
     reward_episodes: int = _REWARD_EPISODES
     rewards_changed: bool = False
+    # New ones that the proven version has yet to meet. If it does not, other play had found them.
+    suspected: set[float] = set()
     # The first few that were heard, whether it began blank, and how many can vote now.
     senders: list[str] = []
     blank: bool = False
@@ -82,8 +86,8 @@ class GuardState(msgspec.Struct):
         """Takes over what is true of the game and its players, whichever version is served."""
         # After a developer's upload or rollback, that developer is alone again.
         self.senders = old.senders if any(map(is_player, old.senders)) else []
-        self.blank |= old.blank and origin not in ("uploaded", "loaded")
-        if old.proven and not old.reward_episodes and origin not in ("uploaded", "loaded"):
+        self.blank |= old.blank and origin not in FROM_FILES
+        if old.proven and not old.reward_episodes and origin not in FROM_FILES:
             self.rewards, self.reward_episodes = old.rewards, 0
         if earned:
             self.baseline, self.measuring = earned, False
@@ -95,16 +99,16 @@ class GuardState(msgspec.Struct):
 
     def count(self, juror: Juror, episode: Episode) -> bool:
         """Takes one of the policy's own episodes. Returns whether its score can be compared."""
-        if self.proven is None or self.reward_episodes:
+        if episode.rewards and (self.proven is None or self.reward_episodes):
             self.rewards |= episode.rewards.keys()
             self.reward_episodes = max(0, self.reward_episodes - 1)
-        strange = 2 * sum(
-            size for kind, size in episode.rewards.items() if kind not in self.rewards
-        )
+        new = episode.rewards.keys() - self.rewards
+        strange = 2 * sum(episode.rewards[kind] for kind in new) > sum(episode.rewards.values())
         # A lone ending is as likely to be a test or a fragment as a whole game.
-        if episode.rewards and episode.steps > 1:
-            juror.strange.append(strange > sum(episode.rewards.values()))
-            if juror.strange[-1]:
+        if episode.rewards and episode.steps > 1 and episode.began > self.began:
+            juror.strange.append(strange)
+            if strange:
+                juror.new_rewards = new
                 return False
         if not (episode.challenger or episode.quit) and episode.began > self.began:
             juror.played.append(episode)
@@ -113,9 +117,14 @@ class GuardState(msgspec.Struct):
     def decide(self, jury: Jury, seen: int, exploring: float) -> Decision | None:
         """After `seen` transitions. `exploring` is the share of actions that are not greedy."""
         self.voters = sum(bool(juror.played) for juror in jury.values())
-        latest = [not self.rewards_changed] * max(2, jury.each(FEWEST // 2))
-        if jury.agree(lambda juror: list(juror.strange)[-len(latest) :] == latest):
-            return "rewards restored" if self.rewards_changed else "rewards changed"
+        size = max(2, jury.each(FEWEST // 2))
+        if jury.agree(lambda juror: list(juror.strange)[-size:] == [True] * size):
+            if not self.rewards_changed:
+                return "rewards changed"
+            self.suspected = set()
+        elif self.rewards_changed:
+            usual = jury.agree(lambda juror: list(juror.strange)[-size:] == [False] * size)
+            return "rewards restored" if usual else None
         if self.rewards_changed or self.voters < jury.majority:
             return None
         return self._rising(jury, seen) if self.everything else self._steady(jury, seen, exploring)
@@ -135,6 +144,15 @@ class GuardState(msgspec.Struct):
         """Returns from here on cannot be compared with earlier ones."""
         self.baseline = self.start = Returns()
         self.measuring, self.began = True, now
+
+    def hold_rewards(self, jury: Jury) -> None:
+        self.suspected = {kind for juror in jury.values() for kind in juror.new_rewards}
+        self.rewards_changed = True
+        jury.forget_scores(rewards_too=True)
+
+    def restore_rewards(self) -> None:
+        self.rewards, self.suspected = self.rewards | self.suspected, set()
+        self.rewards_changed, self.why = False, "the game's rewards are as they were"
 
     def accept_rewards(self, now: float, seen: int) -> None:
         self.rewards, self.reward_episodes, self.rewards_changed = set(), _REWARD_EPISODES, False

@@ -3,21 +3,25 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from ...models.exploration import Uncertainty, place_on_schedule
 from ...models.guard.returns import Returns
-from ...models.guard.rule import Decision, Mode, latest_returns
+from ...models.guard.rule import FROM_FILES, Decision, Mode, latest_returns
 from ...models.guard.senders import by_sender
 from ...models.guard.trials import Trial, Verdict
+from ...models.hyperparameters import changed
 from ...models.learner import Learner
-from ...models.policy import Policy, guard_for, with_learning
+from ...models.policy import Policy, guard_for, read_note, with_learning
 from ...models.served_settings import SCHEDULE, differences, with_overrides
+from ...models.tables.discount import DiscountFit
+from ...models.tables.table import Table
 from ...models.transitions import Transition
 from ..store import versions
 from ..store.progress import Start
 from .evidence import Evidence
 from .screening import screen_for
-from .state import LearnerState
+from .state import TURN_SECONDS, LearnerState
 
 # How long workers may take to follow a publication.
 _FOLLOW_SECONDS = 0.06
@@ -36,7 +40,7 @@ class Guard:
         self.held.measuring |= not self.held.baseline.count
         self._evidence = Evidence(state.served, by_sender(under_way))
         self._evidence.challenger = state.load(trial.version) if trial else None
-        self._save_best_at = 0.0
+        self._save_best_at, self._discount = 0.0, self._discount_fit()
         self.serves_proven = state.apart
         self._take_stand()
 
@@ -66,7 +70,31 @@ class Guard:
         self.held.meet(groups)
         if self.held.quorum(self._state.learning.quorum) != quorum:
             self._take_stand(believed)
+        self._check_discount(transitions)
         self._evidence.hear(groups, began, self.held, self._progress.trial, self._exploring())
+
+    def _check_discount(self, transitions: Sequence[Transition]) -> None:
+        """A believed table has no trials to save it from a wrong γ."""
+        state, fit = self._state, self._discount
+        if fit is None or fit.is_over or not self._believes:
+            self._discount = None
+        elif gamma := fit.better_gamma(transitions):
+            why = f"its values fit γ = {gamma:g}, and not {state.learning.gamma:g}"
+            earlier = state.consumed(self._progress.started_at, state.revision - len(transitions))
+            learning = changed(state.learning, {"gamma": gamma})
+            self._start(state.version, with_learning(state.load(state.version), learning), why)
+            state.learner.learn(earlier, TURN_SECONDS)
+            state.note("configured", f"{why}, so it learns on with that")
+
+    def _discount_fit(self) -> DiscountFit | None:
+        """For another program's table, unless its γ has been set since."""
+        state, description = self._state, self._state.served.description
+        if not (description.tabular and read_note(description)) or self.held.proven is None:
+            return None
+        read, is_as_read = state.load(state.version), state.origin(state.version) in FROM_FILES
+        if not is_as_read or read.description.learning.gamma != description.learning.gamma:
+            return None
+        return DiscountFit(cast(Table, read.values), description.learning.gamma)
 
     def serve(self) -> None:
         """After learning. Raises ArithmeticError if the candidate has diverged."""
@@ -112,6 +140,7 @@ class Guard:
             self._evidence.jury.forget_scores()
         if state.learning.paused and trial and not trial.patient:
             self._progress.trial = None
+        self._discount = self._discount and self._discount_fit()
         self._take_stand()
 
     def accept_rewards(self) -> None:
@@ -181,6 +210,7 @@ class Guard:
         self._cut_trial_short()
         state.restart(version, policy, learner)
         self._evidence.start_over(policy)
+        self._discount = self._discount_fit()
         self.serves_proven = False
         self._take_stand()
 
@@ -227,7 +257,7 @@ class Guard:
         if decision == "rewards changed":
             self._hold_rewards()
         elif decision == "rewards restored":
-            held.rewards_changed, held.why = False, "the game's rewards are as they were"
+            held.restore_rewards()
             self._resume_learning()
             state.note("restored", f"{held.why}, so learning goes on")
         elif self._believes:
@@ -265,8 +295,8 @@ class Guard:
         why = "most senders report rewards of another sign or size than before"
         earned = Returns() if held.everything else held.baseline
         held.protect(version, earned, why, _soon(), self._progress.applied)
-        held.rewards_changed, self.serves_proven = True, False
-        self._evidence.jury.forget_scores()
+        held.hold_rewards(self._evidence.jury)
+        self.serves_proven = False
         self._evidence.served(state.served)
         self._take_stand()
         state.note("rewards changed", f"{why}, so version {version} is served, and does not learn")

@@ -5,9 +5,11 @@ from random import Random
 import numpy as np
 import pytest
 
+from qloop.models.guard.bounds import is_plausible
+from qloop.models.guard.jury import Juror, Jury
 from qloop.models.guard.on_policy import Episode, OnPolicyFilter
 from qloop.models.guard.returns import Returns
-from qloop.models.guard.rule import first_guard_state, is_plausible
+from qloop.models.guard.rule import first_guard_state
 from qloop.models.guard.trials import SHARE, Trial
 from qloop.models.networks.trust_region import TrustRegion
 from qloop.models.transitions import Transition
@@ -23,26 +25,39 @@ GAMES = {
 }
 
 
-def verdict(game, strength, seed, patient=True):
-    """Looked at after every episode. The incumbent's strength is 1."""
-    random, trial = Random(seed), Trial(2, 0, patient)
-    while not (found := trial.verdict()):
-        if random.random() < SHARE:
-            trial.challenger = trial.challenger.plus([GAMES[game](random, strength)])
-        else:
-            trial.incumbent = trial.incumbent.plus([GAMES[game](random, 1)])
+def jury_of(count):
+    jury = Jury()
+    jury.update({str(number): Juror() for number in range(count)})
+    jury.quorum = min(count, 3)
+    return jury
+
+
+def verdict(game, strength, seed, senders=1, liars=0):
+    """Looked at after every episode. The incumbent's strength is 1. Liars praise the challenger."""
+    random, trial, jury = Random(seed), Trial(2, 0), jury_of(senders)
+    while not (found := trial.verdict(jury)):
+        for number, juror in enumerate(jury.values()):
+            if random.random() < SHARE:
+                score = GAMES[game](random, strength) + 1000 * (number < liars)
+                juror.challenger = juror.challenger.plus([score])
+            else:
+                juror.incumbent = juror.incumbent.plus([GAMES[game](random, 1)])
     return found
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("senders", "liars"), [(1, 0), (10, 2)])
 @pytest.mark.parametrize("game", GAMES)
-def test_trials_promote_the_better_and_drop_the_worse(game):
+def test_trials_promote_the_better_and_drop_the_worse(game, senders, liars):
     promoted = {
-        strength: sum(verdict(game, strength, seed) == "promote" for seed in range(100))
+        strength: sum(
+            verdict(game, strength, seed, senders, liars) == "promote" for seed in range(40)
+        )
         for strength in (0.8, 1, 1.2)
     }
-    assert promoted[0.8] <= 2
-    assert promoted[1] <= 5
-    assert promoted[1.2] >= 90
+    assert promoted[0.8] <= 1
+    assert promoted[1] <= 2
+    assert promoted[1.2] >= 36
 
 
 def test_a_trial_takes_its_share_of_episodes():
@@ -51,83 +66,109 @@ def test_a_trial_takes_its_share_of_episodes():
     )
 
 
-def turns(standing, scores, strays=0.0, exploring=0.0):
-    """The turns other than trials, for episodes of 100 steps."""
-    found = []
+def decisions(state, scores, strays=0.0, jury=None, steps=100, rewards=None):
+    """The first that is neither a trial nor a new best. Senders take turns at the scores."""
+    jurors = list((jury := jury or jury_of(1)).values())
     for number, score in enumerate(scores):
-        episode = Episode("e", 1, False, score, 100, round(strays * 100))
-        if (turn := standing.observe([episode], 100 * number, exploring)) not in (None, "trial"):
-            found.append(turn)
-            break
-    return found
+        episode = Episode("e", 1, False, score, steps, round(strays * steps), rewards=rewards or {})
+        if episode.is_own(0):
+            state.count(jurors[number % len(jurors)], episode)
+        if number % len(jurors) == len(jurors) - 1:
+            found = state.decide(jury, steps * number, 0)
+            if found not in (None, "trial", "best"):
+                return [found]
+    return []
 
 
 def proven(mean=500, deviation=0):
-    return first_guard_state(1, "loaded", Returns(100, mean, 99 * deviation**2), "", 0)
+    return first_guard_state(1, "loaded", Returns(100, mean, 99 * deviation**2), [1], "", 0)
+
+
+def blank():
+    return first_guard_state(1, "blank", Returns(), [], "", 0)
 
 
 def test_a_clear_fall_is_noticed_in_ten_episodes():
-    assert turns(proven(), [100, 120] * 5) == ["fallen"]
+    assert decisions(proven(), [100, 120] * 5) == ["fallen"]
+
+
+@pytest.mark.parametrize(("low", "expected"), [(4, []), (6, ["fallen"])])
+def test_a_fall_needs_most_senders(low, expected):
+    assert (
+        decisions(proven(), ([-1e9] * low + [500] * (10 - low)) * 50, jury=jury_of(10)) == expected
+    )
+
+
+def test_a_sender_has_one_vote_however_much_it_plays():
+    state, jury = proven(), jury_of(3)
+    for _ in range(1000):
+        state.count(jury["0"], Episode("e", 1, False, 0, 100))
+    assert state.decide(jury, 100_000, 0) is None
 
 
 @pytest.mark.parametrize("strays", [0.025, 0.5])
 def test_low_returns_say_nothing_when_the_policy_did_not_choose_the_actions(strays):
-    assert turns(proven(), [20] * 500, strays) == []
+    assert decisions(proven(), [20] * 500, strays) == []
 
 
 def test_lone_endings_are_not_a_fall():
-    standing, lone = proven(), Episode(None, 1, False, -10, 1, 0)
-    assert standing.observe([lone] * 50, 0, 0) is None
-    assert turns(standing, [500] * 50) == []
+    assert decisions(proven(), [-10] * 50, steps=1) == []
 
 
-def test_chance_alone_is_not_a_fall():
+@pytest.mark.parametrize("senders", [1, 10])
+def test_chance_alone_is_not_a_fall(senders):
     random = Random(0)
-    assert turns(proven(-90, 25), [-65 - random.expovariate(1 / 25) for _ in range(20_000)]) == []
-    assert turns(proven(0, 1), [random.choice([-1, 1]) for _ in range(20_000)]) == []
+    skewed = [-65 - random.expovariate(1 / 25) for _ in range(5000)]
+    assert decisions(proven(-90, 25), skewed, jury=jury_of(senders)) == []
+    even = [random.choice([-1, 1]) for _ in range(5000)]
+    assert decisions(proven(0, 1), even, jury=jury_of(senders)) == []
 
 
-def test_luck_in_a_game_that_is_won_or_lost_is_neither_a_fall_nor_a_gain():
-    claimed = []
-    for seed in range(20):
-        random = Random(seed)
-        scores = [1 if random.random() < 0.75 else -1 for _ in range(1500)]
-        standing = first_guard_state(1, "loaded", Returns(), "", 0)
-        assert turns(standing, [1] * 10 + scores) == []
-        assert turns(standing, [-1] * 100) == ["fallen"]
-        standing.serve_everything("", 0, 0)
-        if turns(standing, scores) == ["settled"]:
-            claimed.append(standing.baseline.mean)
-    assert np.median(claimed) < 0.8
+@pytest.mark.parametrize("senders", [1, 10])
+def test_luck_in_a_game_that_is_won_or_lost_is_no_fall_from_a_measured_baseline(senders):
+    for seed in range(10):
+        random, jury = Random(seed), jury_of(senders)
+        scores = [1 if random.random() < 0.75 else -1 for _ in range(1000)]
+        state = first_guard_state(1, "loaded", Returns(), [], "", 0)
+        assert decisions(state, [1] * 10 + scores, jury=jury) == []
+        assert decisions(state, [-1] * 200, jury=jury) == ["fallen"]
 
 
-def test_a_blank_network_is_protected_once_its_returns_have_risen_and_settled():
-    def blank():
-        return first_guard_state(1, "blank", Returns(), "", 0)
+def test_a_blank_policy_is_protected_once_its_returns_have_risen_and_settled():
+    assert decisions(blank(), [20] * 1000) == []
+    assert decisions(blank(), [20 + 3 * n for n in range(150)]) == []
+    assert decisions(blank(), [*range(10, 30)] + [500] * 10) == ["settled"]
+    assert decisions(blank(), [20, 22] * 10 + [290, 310] * 300) == ["settled"]
 
-    assert turns(blank(), [20] * 1000) == []
-    assert turns(blank(), [20 + 3 * n for n in range(150)]) == []
-    assert turns(blank(), [*range(10, 30)] + [500] * 10) == ["settled"]
-    assert turns(blank(), [20, 22] * 10 + [290, 310] * 250) == ["settled"]
+
+def test_self_play_settles_although_its_returns_cancel():
+    random = Random(0)
+    scores = [random.choice([-1, 1]) for _ in range(1000)]
+    assert decisions(blank(), scores, jury=jury_of(10)) == ["settled"]
 
 
 @pytest.mark.parametrize(("score", "expected"), [(490, []), (460, ["fallen"])])
 def test_a_version_taken_from_a_moving_candidate_must_earn_its_baseline(score, expected):
-    standing = proven()
-    standing.on_probation = True
-    assert turns(standing, [score] * 30) == expected
+    state = proven()
+    state.on_probation = True
+    assert decisions(state, [score] * 30) == expected
 
 
 def test_serving_everything_ends_if_it_does_no_better():
-    standing = proven()
-    turns(standing, [200] * 10)
-    standing.serve_everything("", 0, 0)
-    assert turns(standing, [190, 210] * 450) == ["no better"]
+    state = proven()
+    state.serve_everything(Returns.of([190, 210] * 5), "", 0, 0)
+    assert decisions(state, [190, 210] * 450) == ["no better"]
+
+
+@pytest.mark.parametrize("reward", [-1, 64])
+def test_rewards_of_another_sign_or_size_are_a_change_and_no_fall(reward):
+    changed = decisions(proven(), [100 * reward] * 20, rewards={reward: 100 * abs(reward)})
+    assert changed == ["rewards changed"]
 
 
 def test_episodes_count_in_the_order_that_they_began():
     def heard(*steps):
-        found = evidence.add(steps, [0] * len(steps), lambda _: False, lambda *_: True)
+        found = evidence.add(steps, 0, lambda _: False, lambda *_: True, 100_000)
         return [episode.name for episode in found]
 
     evidence = OnPolicyFilter()

@@ -113,7 +113,7 @@ def test_a_trial_takes_over_no_episode_that_is_under_way(serve, trained):
     assert {policy.ok("/step", {"state": 1, "episode": n})["version"] for n in range(60)} == {1, 2}
 
 
-def test_random_play_in_a_short_game_is_no_fall_but_a_players_own_losses_are(serve, own_folder):
+def test_random_play_in_a_short_game_is_no_fall_but_three_players_own_losses_are(serve, own_folder):
     options = ["--out", "match.pt", "--steps", 6000, "--set", "env.form=real", "--set", "target=9"]
     qloop("train", "own_games:Match-v0", *options, "--set", "gamma=0.5", "--set", "warm_up=256")
     policy, random = serve("match.pt").policy("match"), Random(0)
@@ -130,4 +130,6 @@ def test_random_play_in_a_short_game_is_no_fall_but_a_players_own_losses_are(ser
         return "fallen" in [event["kind"] for event in policy.describe()["events"]]
 
     assert not lose("tester", lambda _: random.randrange(2))
-    assert lose("player", lambda side: side)
+    assert not lose("ann", lambda side: side)
+    assert not lose("bob", lambda side: side)
+    assert lose("cy", lambda side: side)

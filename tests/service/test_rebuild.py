@@ -99,6 +99,7 @@ def test_a_false_sender_is_pointed_out_and_undone_also_after_a_rollback(front, t
     name, url = "poisoned", ["--url", front.url]
     qloop("push", trained / "taxi.json", "--name", name, *url)
     policy = front.policy(name)
+    policy.ok("", {"learning": {"publish": "always"}}, "PATCH")
     policy.ok("/transitions", [[1, 0, 20, None, True]] * 2, headers={"Qloop-Sender": "ann"})
     honest = policy.q(1)
     policy.ok("/transitions", [[1, 0, -900, None, True]] * 3, headers={"Qloop-Sender": "eve"})
