@@ -20,6 +20,7 @@ _ABSTAINS = 2000
 
 class Juror(Struct):
     episodes: OnPolicyFilter = field(default_factory=OnPolicyFilter)
+    # How many of its transitions have been followed.
     sent: int = 0
     # The latest of the served values' own episodes.
     played: deque[Episode] = field(default_factory=lambda: deque(maxlen=KEPT))

@@ -26,7 +26,7 @@ _DISPUTES, _OVERSIZED, _BUCKETS = 5, 200, 16
 # Where every outcome is by chance, one is missed only after so many tries.
 _TRIES = 15
 # How many transitions are compared in a batch; of a larger one, an even sample is.
-_COMPARED = 1024
+_COMPARED = 400
 _MOST_SENDERS, _ENOUGH = 20_000, 100
 # How many transitions wait to be confirmed, of one sender and of all; and for how long unnamed.
 _WAITING_EACH, _WAITING, _PATIENCE = 256, 20_000, 3000

@@ -15,8 +15,8 @@ from ...models.policy import Policy
 from ...models.spaces import Mask
 from ...models.transitions import Transition
 
-# Of each sender's transitions in one batch, only the latest are followed.
-_FOLLOWED = 1500
+# How many transitions of one batch are followed. In a larger one, senders take turns this long.
+_FOLLOWED, _TURN = 1200, 5000
 # Unfinished episodes, of all jurors together.
 _MOST_OPEN = 100_000
 
@@ -69,12 +69,13 @@ class Evidence:
         def is_challenger(step: Transition) -> bool:
             return bool(trial and step.episode and trial.takes(scoped(step.sender, step.episode)))
 
-        for sender in groups.keys() & jury.keys():
+        room, most_open = _FOLLOWED, _MOST_OPEN // (len(jury) or 1)
+        for sender in sorted(groups.keys() & jury.keys(), key=lambda one: jury[one].sent // _TURN):
             juror, own = jury[sender], groups[sender]
-            juror.sent += len(own)
-            juror.episodes.miss(own[-2 * _FOLLOWED : -_FOLLOWED])
-            own, most_open = own[-_FOLLOWED:], _MOST_OPEN // len(jury)
-            is_greedy = self._judge_of(own)
+            first = max(0, len(own) - _FOLLOWED) if room > 0 else len(own)
+            juror.episodes.miss(own[max(0, first - _FOLLOWED) : first])
+            own = own[first:]
+            juror.sent, room, is_greedy = juror.sent + len(own), room - len(own), self._judge_of(own)
             for episode in juror.episodes.add(own, began, is_challenger, is_greedy, most_open):
                 if episode.is_own(exploring):
                     self._news += 1

@@ -70,6 +70,8 @@ class Guard:
         self.held.meet(groups)
         if self.held.quorum(self._state.learning.quorum) != quorum:
             self._take_stand(believed)
+        if self._state.learning.publish == "always" and not self._progress.trial:
+            return
         self._check_discount(transitions)
         self._evidence.hear(groups, began, self.held, self._progress.trial, self._exploring())
 
