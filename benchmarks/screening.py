@@ -54,18 +54,24 @@ def ingest(env_id: str, bodies: list[bytes], senders: int, publish: str) -> tupl
 
 
 def main() -> None:
-    print("| Game | Senders | Transitions a second | Unguarded | Ratio | Learner's MB | Unguarded |")
+    print(
+        "| Game | Senders | Transitions a second | Unguarded | Ratio | Learner's MB | Unguarded |"
+    )
     for env_id in GAMES:
         steps = played(env_id, TRANSITIONS)
         for senders, size, runs in ((1, 1000, 3), (10, 1000, 3), (1000, 100, 3), (100_000, 4, 1)):
             bodies = [orjson.dumps(steps[at : at + size]) for at in range(0, TRANSITIONS, size)]
             pairs = [
-                ingest(env_id, bodies, senders, "guarded") + ingest(env_id, bodies, senders, "always")
+                ingest(env_id, bodies, senders, "guarded")
+                + ingest(env_id, bodies, senders, "always")
                 for _ in range(runs)
             ]
             ours, memory, bare, bare_memory = map(median, zip(*pairs, strict=True))
             rates = f"{TRANSITIONS / ours:,.0f} | {TRANSITIONS / bare:,.0f} | {bare / ours:.2f}"
-            print(f"| {env_id} | {senders:,} | {rates} | {memory:.0f} | {bare_memory:.0f} |", flush=True)
+            print(
+                f"| {env_id} | {senders:,} | {rates} | {memory:.0f} | {bare_memory:.0f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -114,8 +114,13 @@ class GuardState(msgspec.Struct):
             juror.played.append(episode)
         return not episode.quit
 
-    def decide(self, jury: Jury, seen: int, exploring: float) -> Decision | None:
-        """After `seen` transitions. `exploring` is the share of actions that are not greedy."""
+    def decide(
+        self, jury: Jury, seen: int, exploring: float, knows: bool = False
+    ) -> Decision | None:
+        """After `seen` transitions. `exploring` is the share of actions that are not greedy.
+
+        With `knows`, the learner stops exploring only once it has nothing left to find.
+        """
         self.voters = sum(bool(juror.played) for juror in jury.values())
         size = max(2, jury.each(FEWEST // 2))
         if jury.agree(lambda juror: list(juror.strange)[-size:] == [True] * size):
@@ -127,7 +132,9 @@ class GuardState(msgspec.Struct):
             return "rewards restored" if usual else None
         if self.rewards_changed or self.voters < jury.majority:
             return None
-        return self._rising(jury, seen) if self.everything else self._steady(jury, seen, exploring)
+        if self.everything:
+            return self._rising(jury, seen, knows and exploring < _STRAY)
+        return self._steady(jury, seen, exploring)
 
     def serve_everything(self, earned: Returns, why: str, now: float, seen: int) -> None:
         self.start = self.baseline = earned
@@ -196,7 +203,7 @@ class GuardState(msgspec.Struct):
         ready = jury.agree(lambda juror: len(juror.played) >= fewest) and not self.on_probation
         return "trial" if ready and seen >= self.next_trial else None
 
-    def _rising(self, jury: Jury, seen: int) -> Decision | None:
+    def _rising(self, jury: Jury, seen: int, explored: bool) -> Decision | None:
         levels = [level for size in jury.windows() if (level := latest_returns(jury, size))]
         if not levels:
             return None
@@ -209,7 +216,7 @@ class GuardState(msgspec.Struct):
         risen = _below(
             jury, lambda one: [-x for x in one.scores()], flipped, 3, 0.1 * abs(flipped.mean)
         )
-        if risen and jury.agree(lambda juror: _at_ceiling(juror.scores(), jury)):
+        if (risen or explored) and jury.agree(lambda juror: _at_ceiling(juror.scores(), jury)):
             self.baseline = levels[0]
             return "settled"
         if risen and _surely(latest) > _surely(best):
@@ -222,7 +229,7 @@ class GuardState(msgspec.Struct):
             return "no better"
         # In self-play the sides' returns cancel, so they can never rise.
         even = jury.quorum > 1 and abs(levels[-1].mean) < levels[-1].deviation / 4
-        if waited >= (_PLATEAU if risen else _PATIENCE) and (risen or even):
+        if waited >= (_PLATEAU if risen else _PATIENCE) and (risen or even or explored):
             self.baseline = levels[-1]
             return "settled"
         return "no better" if self.best and waited >= _PATIENCE else None

@@ -75,7 +75,11 @@ class Evidence:
             first = max(0, len(own) - _FOLLOWED) if room > 0 else len(own)
             juror.episodes.miss(own[max(0, first - _FOLLOWED) : first])
             own = own[first:]
-            juror.sent, room, is_greedy = juror.sent + len(own), room - len(own), self._judge_of(own)
+            juror.sent, room, is_greedy = (
+                juror.sent + len(own),
+                room - len(own),
+                self._judge_of(own),
+            )
             for episode in juror.episodes.add(own, began, is_challenger, is_greedy, most_open):
                 if episode.is_own(exploring):
                     self._news += 1

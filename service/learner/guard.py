@@ -3,22 +3,20 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
 
 from ...models.exploration import Uncertainty, place_on_schedule
 from ...models.guard.returns import Returns
-from ...models.guard.rule import FROM_FILES, Decision, Mode, latest_returns
+from ...models.guard.rule import Decision, Mode, latest_returns
 from ...models.guard.senders import by_sender
 from ...models.guard.trials import Trial, Verdict
 from ...models.hyperparameters import changed
 from ...models.learner import Learner
-from ...models.policy import Policy, guard_for, read_note, with_learning
+from ...models.policy import Policy, guard_for, with_learning
 from ...models.served_settings import SCHEDULE, differences, with_overrides
-from ...models.tables.discount import DiscountFit
-from ...models.tables.table import Table
 from ...models.transitions import Transition
 from ..store import versions
 from ..store.progress import Start
+from .discount import discount_fit
 from .evidence import Evidence
 from .screening import screen_for
 from .state import TURN_SECONDS, LearnerState
@@ -40,7 +38,7 @@ class Guard:
         self.held.measuring |= not self.held.baseline.count
         self._evidence = Evidence(state.served, by_sender(under_way))
         self._evidence.challenger = state.load(trial.version) if trial else None
-        self._save_best_at, self._discount = 0.0, self._discount_fit()
+        self._save_best_at, self._discount = 0.0, discount_fit(state)
         self.serves_proven = state.apart
         self._take_stand()
 
@@ -62,14 +60,9 @@ class Guard:
 
     def hear(self, transitions: Sequence[Transition], began: float) -> None:
         """Call before learning from them, while the values are those that played."""
-        groups, believed, quorum = (
-            by_sender(transitions),
-            self._believes,
-            self._evidence.jury.quorum,
-        )
-        self.held.meet(groups)
-        if self.held.quorum(self._state.learning.quorum) != quorum:
-            self._take_stand(believed)
+        self.held.meet(groups := by_sender(transitions))
+        if self.held.quorum(self._state.learning.quorum) != self._evidence.jury.quorum:
+            self._take_stand(self._believes)
         if self._state.learning.publish == "always" and not self._progress.trial:
             return
         self._check_discount(transitions)
@@ -87,16 +80,6 @@ class Guard:
             self._start(state.version, with_learning(state.load(state.version), learning), why)
             state.learner.learn(earlier, TURN_SECONDS)
             state.note("configured", f"{why}, so it learns on with that")
-
-    def _discount_fit(self) -> DiscountFit | None:
-        """For another program's table, unless its γ has been set since."""
-        state, description = self._state, self._state.served.description
-        if not (description.tabular and read_note(description)) or self.held.proven is None:
-            return None
-        read, is_as_read = state.load(state.version), state.origin(state.version) in FROM_FILES
-        if not is_as_read or read.description.learning.gamma != description.learning.gamma:
-            return None
-        return DiscountFit(cast(Table, read.values), description.learning.gamma)
 
     def serve(self) -> None:
         """After learning. Raises ArithmeticError if the candidate has diverged."""
@@ -118,7 +101,10 @@ class Guard:
             return
         if self._state.learning.publish == "always":
             return
-        if decision := self.held.decide(evidence.jury, progress.applied, self._exploring()):
+        # A table that plans knows when it has tried everything.
+        learning, exploring = self._state.learning, self._exploring()
+        knows = self._state.learner.resumes_from_log and learning.exploration == "uncertainty"
+        if decision := self.held.decide(evidence.jury, progress.applied, exploring, knows):
             self._carry_out(decision)
 
     def begin_trial(self, version: int, patient: bool = True) -> None:
@@ -140,9 +126,11 @@ class Guard:
         if state.epsilon() != epsilon_before:
             self.held.measure_again(time.time())
             self._evidence.jury.forget_scores()
+        if state.learning.publish == "always" and self.held.rewards_changed:
+            self.accept_rewards()
         if state.learning.paused and trial and not trial.patient:
             self._progress.trial = None
-        self._discount = self._discount and self._discount_fit()
+        self._discount = self._discount and discount_fit(state)
         self._take_stand()
 
     def accept_rewards(self) -> None:
@@ -212,7 +200,7 @@ class Guard:
         self._cut_trial_short()
         state.restart(version, policy, learner)
         self._evidence.start_over(policy)
-        self._discount = self._discount_fit()
+        self._discount = discount_fit(state)
         self.serves_proven = False
         self._take_stand()
 

@@ -1,5 +1,7 @@
 """No few players can ruin a policy. benchmarks/senders.py has the whole matrix."""
 
+import json
+
 import gymnasium
 import pytest
 
@@ -68,6 +70,31 @@ def test_a_blank_policy_learns_from_its_only_player_at_once(admin):
     ann = as_player(admin.create(), "ann")
     ann.ok("/transitions", [0, 1, 5, None, True])
     assert ann.q(0) == [0, 5]
+
+
+def test_a_table_that_was_learned_live_is_proven_when_others_come(admin):
+    walker = admin.create()
+    for episode in range(300):
+        place, reply = 2, walker.ok("/step", {"state": 2, "episode": episode})
+        while "action" in reply:
+            step = {"state": place, "action": reply["action"], "episode": episode}
+            place += 2 * reply["action"] - 1
+            step |= {"reward": int(place == 5), "next_state": place, "terminated": place in (0, 5)}
+            reply = walker.ok("/step?wait=applied", step)
+    for reward in (1e38, 1):
+        as_player(walker, "eve").post("/transitions", [[3, 0, reward, None, True]] * 100)
+    assert walker.ok("/act", {"states": [2, 3, 4]})["actions"] == [1, 1, 1]
+    assert walker.describe()["serving"]["mode"] == "proven version"
+
+
+def test_a_foreign_table_with_the_wrong_gamma_is_not_wrecked(admin, trained):
+    rows = json.loads((trained / "taxi.json").read_text())["q_table"]
+    taxi = admin.policy("foreign")
+    taxi.ok("/versions", {"gamma": 0.5, "q": rows})
+    crowd = Crowd(taxi, TAXI, 1)
+    crowd.play(1000)
+    assert crowd.evaluate(30) > 7
+    assert taxi.describe()["learning"]["gamma"] == pytest.approx(0.99, abs=0.01)
 
 
 def test_what_a_developer_taught_is_kept_when_players_come(upload):
