@@ -48,6 +48,9 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         int,
         Meta(ge=1, le=MOST_QUORUM, description="When served: how many players must agree."),
     ] = 3
+    download: Annotated[
+        bool, Meta(description="When served: players may download it, to act locally.")
+    ] = False
 
     def __post_init__(self) -> None:
         if self.reward_range and self.reward_range[0] > self.reward_range[1]:

@@ -57,6 +57,12 @@ def patched(learning: Settings, changes: Mapping[str, Any], epsilon: float) -> S
     return new
 
 
+def of_the_game(learning: Learning) -> Overrides:
+    """Those of its settings that are about the game and its players, if they were given."""
+    given = differences(type(learning)(), learning)
+    return {name: given[name] for name in ("download", "quorum", "reward_range") if name in given}
+
+
 def overrides_from(old: Learning, new: Learning) -> Overrides:
     """A new ε brings its whole schedule, since that decides what it means."""
     names = differences(old, new).keys() - _OF_THE_VALUES

@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .client import Client, Refused
+    from .clients.python.qloop_client import Client, Player, Refused
 
-__all__ = ["Client", "Refused"]
+__all__ = ["Client", "Player", "Refused"]
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(name)
-    from . import client
+    from .clients.python import qloop_client
 
-    return getattr(client, name)
+    return getattr(qloop_client, name)

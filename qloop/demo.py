@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .client import Client
+from .clients.python.qloop_client import Client
 from .models.errors import Invalid
 from .models.files import OWN_FORMATS, default_format, save_policy
 from .models.hyperparameters import BLANK_TABLE, changed

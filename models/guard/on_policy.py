@@ -99,17 +99,20 @@ class OnPolicyFilter:
         self,
         transitions: Sequence[Transition],
         began: float,
-        is_challenger: Callable[[Transition], bool],
+        is_challenger: Callable[[Transition], bool | None],
         is_greedy: IsGreedy,
         most_open: int,
     ) -> list[Episode]:
-        """The whole episodes that can now be counted. Those that begin here get that time."""
+        """The whole episodes that can now be counted. Those that begin here get that time.
+
+        `is_challenger` gives None for a step that neither side chose.
+        """
         for index, step in enumerate(transitions):
             episode = self._open.get(step.episode)
             if episode is None:
-                episode = self._open[step.episode] = Episode(
-                    step.episode, began, is_challenger(step)
-                )
+                side = is_challenger(step)
+                episode = Episode(step.episode, began, bool(side), whole=side is not None)
+                self._open[step.episode] = episode
                 # A client names the version only for an action that the service chose.
                 episode.sender_rate = self._rates[step.version is not None]
                 self._in_order.append(episode)

@@ -98,7 +98,8 @@ def _command(url: str, policy: str, route: str, request: dict[str, Any], kind: s
 def export(policy: str, out: Path, version: int | None, url: str) -> None:
     """Download a served POLICY as a file, or its log as .ndjson.
 
-    A table is .json, .csv or .npy. A network is .pt, .safetensors, .pt2 or .onnx.
+    A table is .json, .csv or .npy. A network is .pt, .safetensors, .pt2 or .onnx. Either
+    can be .local, the copy that a game ships for its client.
     """
     from urllib.parse import urlencode
 
@@ -110,6 +111,10 @@ def export(policy: str, out: Path, version: int | None, url: str) -> None:
         if version:
             raise Invalid("has no effect on the log, which all versions share", "--version")
         route = "/transitions"
+    elif out.suffix.lower() == ".local":
+        if version:
+            raise Invalid("a local copy is of what is served: roll back first", "--version")
+        route = "/local"
     write_keeping(Remote(url, policy).fetch("GET", route), out)
     click.echo(f"Wrote {out}.")
 

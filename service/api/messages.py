@@ -7,8 +7,18 @@ from ...models.policy import Policy
 from ...models.tables.shapes import shape_check
 from ...models.transitions import SHORT_FORM, Transition, transition_from
 from . import limits
+from .batches import Batches, Stretch, checked_batches
 from .fields import batch_limit, each, reader
-from .schemas import ActSchema, BatchSchema, BeginSchema, QuerySchema, StepSchema, TransitionSchema
+from .schemas import (
+    ActSchema,
+    BatchSchema,
+    BeginSchema,
+    PlayQuerySchema,
+    PlaySchema,
+    QuerySchema,
+    StepSchema,
+    TransitionSchema,
+)
 
 Fields = dict[str, Any]
 Identified = tuple[Transition, str | None]
@@ -27,7 +37,11 @@ class Messages:
         self._step = reader(StepSchema, description)
         self._transition = reader(TransitionSchema, description)
         self._batch = reader(BatchSchema, description)
-        self._transitions = each(self.transition, batch_limit(description, 2))
+        self._most_steps = batch_limit(description, 2)
+        self._transitions = each(self.transition, self._most_steps)
+        self._play = reader(PlaySchema, description)
+        self._play_query = reader(PlayQuerySchema, description)
+        self.batches = Batches(description, self._check_shape)
 
     def q(self, message: Any) -> Fields:
         return self._query(self._q(message), message)
@@ -46,6 +60,20 @@ class Messages:
         step = self._checked(fields)
         query |= {"state": step.next_state, "mask": step.next_mask, "episode": step.episode}
         return query, step
+
+    def play(self, message: Any) -> tuple[list[tuple[str, list[Stretch]]], list[Any]]:
+        """Its batches and its queries, whose values are yet to be read."""
+        fields = self._play(message)
+        try:
+            batches = checked_batches(fields.get("batches", []))
+        except Invalid as error:
+            raise error.within("batches") from None
+        if sum(len(one["actions"]) for _, some in batches for one in some) > self._most_steps:
+            raise Invalid(f"a message may have up to {self._most_steps:,} steps", "batches")
+        return batches, fields.get("queries", [])
+
+    def play_query(self, message: Any) -> Fields:
+        return self._query(self._play_query(message), message)
 
     def transition(self, message: Any) -> Identified:
         fields = self._transition(message if type(message) is dict else _spelt_out(message))

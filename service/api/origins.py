@@ -18,7 +18,7 @@ _PREFLIGHT = [
     ("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE"),
     (
         "Access-Control-Allow-Headers",
-        "Authorization, Content-Type, Idempotency-Key, Qloop-Sender, X-Request-Id",
+        "Authorization, Content-Type, Idempotency-Key, If-None-Match, Qloop-Sender, X-Request-Id",
     ),
     ("Access-Control-Max-Age", "7200"),
 ]

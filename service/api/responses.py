@@ -18,6 +18,7 @@ class ProblemSchema(Schema):
     detail = fields.String(**_about("What is wrong.", required=True))
     field = fields.String(**_about("The field at fault, where there is one."))
     near = fields.List(fields.String(), **_about("For an unknown policy: similar names."))
+    exists = fields.Boolean(**_about("On `PUT` with no admin key: it is there, as asked for."))
     retry_after = fields.Float(**_about("Over a rate limit: how many seconds to wait."))
 
 
@@ -63,6 +64,21 @@ class ReceiptSchema(Schema):
     line = fields.Integer(**_about("Streams: how many lines have been dealt with."))
     rejected = fields.Integer(**_about("Streams: how many lines were bad."))
     errors = fields.List(fields.Dict(), **_about("Streams: the `line` and `detail` of bad lines."))
+
+
+class PlayedSchema(Schema):
+    """With no batches, it has only `choices`."""
+
+    choices = fields.List(
+        fields.Dict(), **_about("For each query, what `/act` gives, or a `detail`.", required=True)
+    )
+    accepted = fields.Integer(**_about("New steps, now on disk."))
+    duplicates = fields.Integer(**_about("Steps whose batch had been seen."))
+    rejected = fields.Integer(**_about("Bad steps, which were left out."))
+    errors = fields.List(fields.String(), **_about("What was wrong with the first of those."))
+    applied = fields.Boolean(**_about("With `wait=applied`: whether they have been learned."))
+    revision = fields.Integer(**_about("The revision that includes them."))
+    reason = fields.String(**_about("Why they have not been applied."))
 
 
 class PolicySchema(Schema):

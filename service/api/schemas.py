@@ -8,6 +8,7 @@ from ...models.errors import Invalid
 from ...models.policy import Description, NetworkDescription
 from ...models.spaces import Mask, VectorStates
 from ...models.transitions import Check, flag, number
+from . import limits
 from .fields import Checked, always, batch_limit, count, each, label, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
@@ -133,6 +134,31 @@ class StepSchema(TransitionSchema):
 
     epsilon = _EPSILON
     min_revision = _MIN_REVISION
+
+
+class PlayQuerySchema(Schema):
+    """One player's question. It explores as `/step` does, unless `epsilon` is given."""
+
+    state = Checked(_state, _STATE, "What the game looks like now.", required=True)
+    mask = QuerySchema._declared_fields["mask"]
+    epsilon = _EPSILON
+    episode = _EPISODE
+    previous = Checked(_action, _ACTION, "The action just played; none at an episode's start.")
+
+
+class PlaySchema(Schema):
+    """One frame of a client's players. docs/client-protocol.md has the parts."""
+
+    batches = Checked(
+        always(lambda batches: batches),
+        {"type": "array", "items": {"type": "object"}},
+        "Each has an `id`, and stretches of `episodes` with a list for each field.",
+    )
+    queries = Checked(
+        always(each(lambda query: query, limits.QUERIES)),
+        {"type": "array", "items": {"type": "object"}},
+        "Each has `state`; optional `mask`, `episode`, `previous` and `epsilon`.",
+    )
 
 
 class BatchSchema(Schema):

@@ -19,6 +19,7 @@ from ...models.transitions import Transition
 _FOLLOWED, _TURN = 1200, 5000
 # Unfinished episodes, of all jurors together.
 _MOST_OPEN = 100_000
+_DOWNLOAD_SECONDS = 5
 
 
 class Evidence:
@@ -57,6 +58,7 @@ class Evidence:
         self,
         groups: Mapping[str, list[Transition]],
         began: float,
+        version: int,
         held: GuardState,
         trial: Trial | None,
         exploring: float,
@@ -66,7 +68,11 @@ class Evidence:
         for sender in jury.admit(groups, time.time()):
             jury[sender] = Juror()
 
-        def is_challenger(step: Transition) -> bool:
+        def is_challenger(step: Transition) -> bool | None:
+            """A client that acts from its own copy chooses the side, and its copy may be old."""
+            if step.version is not None:
+                sides = {version: False, trial.version if trial else 0: True}
+                return sides.get(step.version)
             return bool(trial and step.episode and trial.takes(scoped(step.sender, step.episode)))
 
         room, most_open = _FOLLOWED, _MOST_OPEN // (len(jury) or 1)
@@ -107,6 +113,10 @@ class Evidence:
 
 def _score(trial: Trial, juror: Juror, episode: Episode) -> None:
     if episode.began <= trial.began or episode.name is None:
+        return
+    # A local client plays only the incumbent until it has downloaded the challenger.
+    waited = juror.challenger.count or episode.began > trial.began + _DOWNLOAD_SECONDS
+    if not (episode.challenger or waited):
         return
     for sides in (trial, juror):
         if episode.challenger:

@@ -66,7 +66,8 @@ class Guard:
         if self._state.learning.publish == "always" and not self._progress.trial:
             return
         self._check_discount(transitions)
-        self._evidence.hear(groups, began, self.held, self._progress.trial, self._exploring())
+        version, trial = self._state.version, self._progress.trial
+        self._evidence.hear(groups, began, version, self.held, trial, self._exploring())
 
     def _check_discount(self, transitions: Sequence[Transition]) -> None:
         """A believed table has no trials to save it from a wrong γ."""

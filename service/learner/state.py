@@ -53,6 +53,8 @@ class LearnerState:
             self.served = published.load(connection, record, partial(self._resume, connection))
         # Whether what is served follows from what was last published, and by how many bytes.
         self._follows, self._bytes_since_snapshot = True, 0
+        # A table's settings, or a network. At first neither, since the store may be a restored one.
+        self._published: object = None
 
     def _resume(self, connection: Connection, policy: Policy) -> None:
         description, progress = policy.description, self.progress
@@ -190,6 +192,11 @@ class LearnerState:
 
     def publish(self) -> None:
         self.sequence += 1
+        tabular = self.served.description.tabular
+        current = self.learning if tabular else self.served.values
+        if current is not self._published or (tabular and not self._follows):
+            self.progress.begin_lineage()
+        self._published = current
         description, values = self.served.description, self._values()
         publication = published.Publication(
             self.sequence, self.revision, self.version, description, self.progress, values

@@ -36,6 +36,14 @@ def charge_query(worker: Worker, call: Call, message: Any) -> None:
         worker.rate_limit.spend(call.grant, (1 + many,))
 
 
+def exploring_share(served: Served, query: Fields) -> float | None:
+    """The ε that a step is answered with; None to explore where the policy is unsure."""
+    if "epsilon" in query:
+        return float(query["epsilon"])
+    record = served.record
+    return record.epsilon() if record.description.learning.exploration == "epsilon" else None
+
+
 def choice(
     worker: Worker,
     served: Served,

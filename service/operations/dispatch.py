@@ -14,7 +14,7 @@ from ..serving.coroutines import Waits
 from ..serving.errors import problem_reply
 from ..serving.registry import Served
 from ..serving.worker import Worker, find
-from . import act, ingest, step
+from . import act, ingest, play, step
 
 Operation = Callable[[Worker, Served, Call, Any], Waits[Reply]]
 
@@ -22,6 +22,7 @@ Operation = Callable[[Worker, Served, Call, Any], Waits[Reply]]
 OPERATIONS: dict[str, tuple[Operation, int]] = {
     "act": (act.act, ACT),
     "q": (act.q, ACT),
+    "play": (play.play, ACT),
     "step": (step.step, LEARN),
     "transitions": (ingest.transitions, LEARN),
 }

@@ -49,11 +49,19 @@ def as_messages(
     return messages
 
 
-def submit(worker: Worker, served: Served, call: Call, submission: Submission) -> Future[int]:
-    """Queues it for the log, if the sender's rate and the table's size allow. Never raises."""
+def submit(
+    worker: Worker, served: Served, call: Call, submission: Submission, batched: int = 0
+) -> Future[int]:
+    """Queues it for the log, if the sender's rate and the table's size allow. Never raises.
+
+    `batched` steps count against a rate of their own.
+    """
     steps, capacity = submission.transitions(), served.capacity
     try:
-        worker.rate_limit.spend(call.grant, cost_of(served, call, steps))
+        cost = cost_of(served, call, steps)
+        worker.rate_limit.spend(
+            call.grant, cost._replace(messages=0, batched=batched) if batched else cost
+        )
         if capacity and steps:
             longest = max([len(one.state) for one in steps])
             if capacity.may_fill(len(steps), longest):

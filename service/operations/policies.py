@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
+from ...models.errors import shown
 from ...models.policy import Description, Policy, is_frozen, kind_of, read_note, spaces_text
-from ...models.spaces import VectorStates
+from ...models.spaces import Actions, VectorStates
 from ..api import limits
 from ..api.access import ADMIN
 from ..api.admin_schemas import blank_policy, check_name
@@ -49,12 +50,14 @@ def describe(worker: Worker, call: Call) -> Reply:
 
 def create(worker: Worker, call: Call, body: bytes) -> Reply:
     name = call.policy
-    # Any key is told of this, since a game with a player's token goes on to play the policy.
-    _check_action_order(worker, name, body)
-    worker.auth.keyring.check(call.grant, ADMIN, name)
+    try:
+        worker.auth.keyring.check(call.grant, ADMIN, name)
+    except Problem as refusal:
+        raise _without_admin(worker, name, body, refusal) from None
     policy = blank_policy(read_json(body))
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
+    _check_order(name, held.actions, wanted.actions.written())
     if not _is_as_asked(held, wanted):
         raise Problem(
             409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
@@ -62,16 +65,30 @@ def create(worker: Worker, call: Call, body: bytes) -> Reply:
     return Reply(described(worker, record), 201 if created else 200)
 
 
-def _check_action_order(worker: Worker, name: str, body: bytes) -> None:
-    """Another order cannot be accepted: the caller goes on to use indices and masks."""
+def _without_admin(worker: Worker, name: str, body: bytes, refusal: Problem) -> Problem:
+    """A game with a player's token cannot make a policy, but must know if it fits the one there."""
     with worker.store.reading() as connection:
         record = catalogue.find(connection, name)
-    held = record and record.description.actions.names
-    message = held and read_json(body)
-    names = message.get("actions") if type(message) is dict else None
-    if held and type(names) is list and names != list(held):
+    if record is None:
+        how = "make it once from your own machine or backend, by `create` or `qloop push`"
+        return Problem(403, f"{no_policy(name)}, and only an admin key makes one: {how}")
+    if type(asked := read_json(body)) is dict:
+        held, actions, size = record.description, asked.get("actions"), asked.get("state_size")
+        _check_order(name, held.actions, actions)
+        count = len(actions) if type(actions) is list else actions
+        if count not in (None, held.actions.count) or size not in (None, _state_size(held)):
+            wanted = f"actions {shown(actions)}" + f" and {shown(size)} numbers" * bool(size)
+            return Problem(409, f"{name} already exists as {spaces_text(held)}, not {wanted}")
+    return Problem(403, str(refusal), exists=True)
+
+
+def _check_order(name: str, held: Actions, asked: Any) -> None:
+    """Another order cannot be accepted: the caller goes on to use indices and masks."""
+    if held.names and type(asked) is list and asked != list(held.names):
         raise Problem(
-            409, f"{name} already exists, and its actions go by number: list them as {list(held)}"
+            409,
+            f"{name} already exists, and its actions go by number: list them as "
+            f"{list(held.names)}, not {str(asked)[:1000]}",
         )
 
 

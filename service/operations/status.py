@@ -16,7 +16,7 @@ def hints(record: Record) -> Iterator[str]:
     progress, recent = record.progress, record.progress.activity
     usual = (record.description.training or {}).get("largest_reward")
     reward, sender = recent.largest_reward
-    moves = _mode_of(record) != "proven version"
+    moves = mode_of(record) != "proven version"
     if moves and isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
         yield (
             f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
@@ -60,7 +60,7 @@ def hints(record: Record) -> Iterator[str]:
 
 def serving_status(record: Record) -> dict[str, Any]:
     guard, trial, learning = _guard_of(record), record.progress.trial, record.description.learning
-    mode, why = _mode_of(record), guard.why
+    mode, why = mode_of(record), guard.why
     if learning.publish == "always":
         why = 'publish is "always"'
     elif mode == "every update" and not guard.everything:
@@ -82,7 +82,7 @@ def _guard_of(record: Record) -> GuardState:
     return record.progress.guard or GuardState()
 
 
-def _mode_of(record: Record) -> Mode:
+def mode_of(record: Record) -> Mode:
     return _guard_of(record).mode(record.description.learning, record.description.tabular)
 
 

@@ -11,20 +11,19 @@ from ..serving.registry import Served
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
-from .act import charge_query, choice
+from .act import charge_query, choice, exploring_share
 from .ingest import applied, stored, submit
 
 # A game is waiting for its action, so a step gives up on the store early.
-_PATIENCE_SECONDS = 1.0
+PATIENCE_SECONDS = 1.0
 
 
 def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     query, transition = served.messages.step(message)
     record = served.record
-    epsilon = query["epsilon"] if "epsilon" in query else record.epsilon()
-    body = {"version": record.version, "revision": record.revision, "epsilon": epsilon}
-    if "epsilon" not in query and record.description.learning.exploration == "uncertainty":
-        epsilon = None
+    epsilon = exploring_share(served, query)
+    share = record.epsilon() if epsilon is None else epsilon
+    body = {"version": record.version, "revision": record.revision, "epsilon": share}
     if transition is None:
         charge_query(worker, call, message)
         return Reply(
@@ -48,7 +47,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     except (Problem, Invalid) as error:
         failure = error
     try:
-        revision = yield from stored(worker, served, submission, pending, _PATIENCE_SECONDS)
+        revision = yield from stored(worker, served, submission, pending, PATIENCE_SECONDS)
         body |= {"stored": True, "duplicate": bool(submission.duplicates)}
     except (Problem, Invalid) as error:
         body, failure = body | {"stored": False}, error

@@ -8,6 +8,7 @@ from ..api import responses, schemas
 from ..api.access import ACT, LEARN
 from ..api.replies import NDJSON, Problem, Reply
 from ..operations.dispatch import answer
+from ..operations.download import download
 from ..operations.export import export_log
 from ..operations.stream import Stream, open_stream
 from ..serving.coroutines import run
@@ -49,6 +50,30 @@ def q(name: str) -> Reply:
 def step(name: str) -> Reply:
     """Begin an episode, or report a transition, and get the next action"""
     return _answer("step")
+
+
+@blueprint.post("/play")
+@allows(ACT)
+@documented(
+    [schemas.PlaySchema], {200: responses.PlayedSchema, 202: responses.PlayedSchema}, [WAIT]
+)
+def play(name: str) -> Reply:
+    """Report many players' steps and get their next actions, as the clients do"""
+    return _answer("play")
+
+
+@blueprint.get("/local")
+@allows(ACT)
+@documented([], {200: None, 304: None})
+def local(name: str) -> Response:
+    """Download a copy to act from
+
+    With the `tag` of an earlier copy in `If-None-Match`, it has only what has changed.
+    """
+    held = request.headers.get("If-None-Match", "").strip('"')
+    content, tag = download(worker(), call(), held)
+    headers = {"ETag": f'"{tag}"', "Cache-Control": "no-store"}
+    return Response(content, 200 if content else 304, headers, content_type="application/json")
 
 
 @blueprint.post("/transitions")
@@ -102,7 +127,7 @@ def log(name: str) -> Response:
 def stream(name: str) -> Reply:
     """Open a WebSocket
 
-    Each message is the body of another route plus `op`: `act`, `q`, `step` or `transitions`.
+    Each message is the body of another route plus `op`, such as `act` or `step`.
     Replies come in the same order.
     """
     raise Problem(426, "this route is a WebSocket, which `qloop serve` provides")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-ROUTES = ("act", "q", "step", "transitions", "stream", "other")
+ROUTES = ("act", "q", "step", "play", "transitions", "stream", "other")
 STATUSES = (200, 201, 202, 204, 400, 401, 403, 404, 409, 413, 422, 429, 500, 503)
 # Upper bounds, in seconds.
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.016, 0.05, 0.25, 1.0, 5.0)

@@ -1,4 +1,4 @@
-"""How fast each sender may go: a token bucket for its requests, and two for a player's bytes."""
+"""How fast each sender may go: token buckets for its requests, its steps and a player's bytes."""
 
 import time
 from typing import NamedTuple
@@ -8,10 +8,14 @@ from ..api.replies import Problem
 
 # Players are not trusted, so they have limits even when none is set. All are for one second.
 PLAYER_RATE = 1000.0
+# Enough for 60 characters that each act 60 times a second.
+PLAYER_BATCHED_RATE = 4000.0
 PLAYER_BYTES = 2**20
 # What a table gains stays in every process's memory, where the log is pruned.
 PLAYER_TABLE_BYTES = 2**12
 _FEWEST_TO_TIDY = 100_000
+# Whatever the rate, a client may send this many steps at once.
+_CLIENT_BATCH = 2000
 
 
 class Cost(NamedTuple):
@@ -19,6 +23,8 @@ class Cost(NamedTuple):
     messages: int
     logged_bytes: int = 0
     table_bytes: int = 0
+    # Steps and queries in calls of `/play`.
+    batched: int = 0
 
 
 class _Bucket:
@@ -47,11 +53,15 @@ class RateLimit:
         messages = _Bucket("requests or transitions", rate or PLAYER_RATE, 2)
         scale = max(1, rate / PLAYER_RATE)
         self.limits_keys = bool(rate)
-        self._for_keys = [messages] if rate else []
+        steps = rate or PLAYER_BATCHED_RATE
+        batched = _Bucket("steps in batches", steps, max(2, _CLIENT_BATCH / steps))
+        unlimited = _Bucket("bytes", 1e18, 1)
+        self._for_keys = [messages, unlimited, unlimited, batched] if rate else []
         self._for_players = [
             messages,
             _Bucket("bytes of states", scale * PLAYER_BYTES, 8),
             _Bucket("bytes of states that are new to a table", scale * PLAYER_TABLE_BYTES, 1024),
+            batched,
         ]
 
     def check(self, grant: Grant, cost: tuple[int, ...]) -> None:
@@ -75,7 +85,7 @@ class RateLimit:
             self.check(grant, cost)
             self._take(grant, cost)
 
-    def reserve(self, grant: Grant, cost: Cost) -> float:
+    def reserve(self, grant: Grant, cost: tuple[int, ...]) -> float:
         """Spends it on credit, and gives the seconds to wait before using it."""
         now, pairs = time.monotonic(), zip(self._buckets(grant), cost, strict=False)
         waits = [bucket.wait(grant.sender, amount, now) for bucket, amount in pairs if amount]

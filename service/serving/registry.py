@@ -21,6 +21,7 @@ from ..store.database import Store
 from ..store.errors import Unavailable
 from ..store.signals import AWAITED, KEYS, PUBLISHED, promise_slot
 from .auth import Auth
+from .changes import Changes
 from .coroutines import Wait, Waits
 from .table_capacity import TableCapacity
 
@@ -42,6 +43,7 @@ class Served:
     capacity: TableCapacity | None
     # The version that is on trial.
     challenger: Policy | None
+    changes: Changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,20 +210,27 @@ class Registry:
         self._seen = tokens
 
     def _load(self, connection: Connection, record: Record, before: Served | None) -> Served:
-        challenger = _challenger(connection, record, before)
+        challenger, changes = _challenger(connection, record, before), Changes(record.sequence)
         if before is None:
             policy = published.load(connection, record)
         else:
-            policy = published.follow(connection, record, before.policy, before.record.sequence)
+            old = before.record
+            policy, keys = published.follow(connection, record, before.policy, old.sequence)
+            # A network is published whole, even when it is as it was.
+            same_values = not before.capacity and old.progress.lineage == record.progress.lineage
+            if keys is not None or same_values:
+                (changes := before.changes).add(record.sequence, keys or ())
             same_settings = record.description == before.record.description
             if policy is before.policy or (same_settings and before.capacity is None):
                 if before.capacity:
                     before.capacity.measure()
-                return replace(before, record=record, policy=policy, challenger=challenger)
+                return replace(
+                    before, record=record, policy=policy, challenger=challenger, changes=changes
+                )
         values = policy.values
         capacity = TableCapacity(values, self._settings) if isinstance(values, Table) else None
         messages, slot = Messages(policy), promise_slot(record.name)
-        return Served(record, policy, messages, slot, capacity, challenger)
+        return Served(record, policy, messages, slot, capacity, challenger, changes)
 
 
 def _challenger(connection: Connection, record: Record, before: Served | None) -> Policy | None:

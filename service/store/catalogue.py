@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 from ...models.exploration import Uncertainty
 from ...models.files.packed import pack
 from ...models.policy import Description, Policy, guard_for
-from ...models.served_settings import Overrides
+from ...models.served_settings import Overrides, of_the_game
 from . import log, schema
 from .progress import Progress
 from .schema import policies, retired, snapshots
@@ -90,12 +90,12 @@ def create(
     was = delete(retired).where(retired.c.name == name).returning(retired.c.head)
     head = connection.execute(was).scalar() or 0
     progress = Progress(started_at=head + 1)
+    progress.guard = guard_for(policy.description, 1, origin, f"it was {origin}", 0)
+    progress.begin_lineage()
     if origin == "blank":
         progress.uncertainty = Uncertainty(1.0, hold=0.0)
-    progress.guard = guard_for(policy.description, 1, origin, f"it was {origin}", 0)
-    if origin == "blank" and (accepted := policy.description.learning.reward_range):
-        # Its other settings suit only a blank policy, but this one is about the game.
-        progress.overrides = {"reward_range": accepted}
+        # Its other settings suit only a blank policy, but these are about the game.
+        progress.overrides = of_the_game(policy.description.learning)
     added = insert(policies).values(
         name=name,
         head=head,

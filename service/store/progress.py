@@ -1,5 +1,6 @@
 """The learner's account of a policy, which is committed together with its values."""
 
+import secrets
 import time
 
 import msgspec
@@ -94,6 +95,8 @@ class Progress(msgspec.Struct):
     saved_time: float = msgspec.field(default_factory=time.time)
     # For a learner that resumes from an old snapshot: the revision at which that was taken.
     snapshot_at: int | None = None
+    # Stays the same for as long as only some rows of the served values change, or nothing does.
+    lineage: int = 0
     uncertainty: Uncertainty = Uncertainty()
     # Whether the values are still improving in spare time.
     busy: bool = False
@@ -118,6 +121,9 @@ class Progress(msgspec.Struct):
         if learning.exploration == "uncertainty":
             return self.uncertainty.share
         return epsilon_at(learning, self.explored)
+
+    def begin_lineage(self) -> None:
+        self.lineage = secrets.randbits(52)
 
     def barred(self) -> set[str]:
         return {sender for sender, aside in self.set_aside.items() if aside.whole}

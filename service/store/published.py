@@ -114,13 +114,18 @@ def load(
     return policy
 
 
-def follow(connection: Connection, record: Record, policy: Policy, sequence: int) -> Policy:
-    """Brings `policy` from `sequence` up to `record`: in place if only some rows have changed."""
+def follow(
+    connection: Connection, record: Record, policy: Policy, sequence: int
+) -> tuple[Policy, list[str] | None]:
+    """Brings `policy` from `sequence` up to `record`.
+
+    If only some rows have changed, that is done in place, and their keys are given too.
+    """
     missed = _changes(connection, record, sequence)
     if len(missed) != record.sequence - sequence:
-        return load(connection, record)
-    _apply(policy, missed)
-    return with_description(policy, record.description)
+        return load(connection, record), None
+    keys = _apply(policy, missed)
+    return with_description(policy, record.description), keys
 
 
 def learner_state(connection: Connection, policy: int) -> bytes | None:
@@ -134,9 +139,12 @@ def _changes(connection: Connection, record: Record, after: int) -> list[bytes]:
     return list(connection.execute(_CHANGES, {"policy": record.id, "after": after}).scalars())
 
 
-def _apply(policy: Policy, missed: list[bytes]) -> None:
+def _apply(policy: Policy, missed: list[bytes]) -> list[str]:
+    keys: list[str] = []
     for change in missed:
         decoded = _decode_change(change)
         rows, ranks = decoded if isinstance(decoded, tuple) else (decoded, {})
         policy.rows.update(rows)
         policy.ranks.update(ranks)
+        keys += rows
+    return keys

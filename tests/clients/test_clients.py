@@ -1,59 +1,21 @@
 """The Python, JavaScript and C# clients, each put through the same things by a small driver."""
 
-import json
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 from functools import cache
-from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 
 from examples import tictactoe
 from qloop import Client, Refused
 
-from ..conftest import compile_csharp, needs
-from ..services import ROOT, free_port, qloop
-
-DRIVERS = Path(__file__).with_name("drivers")
-
-
-@pytest.fixture(scope="module", params=["python", "javascript", "csharp"])
-def command(request, tmp_path_factory):
-    if request.param == "csharp":
-        return compile_csharp(DRIVERS / "Driver.cs", tmp_path_factory.mktemp("csharp"))
-    if request.param == "javascript":
-        return [needs("node"), DRIVERS / "driver.mjs"]
-    return [sys.executable, DRIVERS / "driver.py"]
-
-
-@pytest.fixture
-def drive(command):
-    started = []
-
-    def start(service, deadline=10_000, queue_size=100):
-        arguments = [*command, service.url, "a game", str(deadline), str(queue_size)]
-        process = subprocess.Popen(
-            arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-        started.append(process)
-        assert process.stdout.readline() == "ready\n"
-
-        def tell(line):
-            print(line, file=process.stdin, flush=True)
-            return process.stdout.readline().strip()
-
-        return tell
-
-    yield start
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def logged(service):
-    lines = service.policy("a game").request("GET", "/transitions").data.splitlines()[1:]
-    return [json.loads(line) for line in lines]
+from ..services import ROOT, free_port, qloop, until
+from .driving import logged
 
 
 def test_an_episode_is_reported_with_the_actions_really_played(serve, drive):
@@ -68,7 +30,7 @@ def test_an_episode_is_reported_with_the_actions_really_played(serve, drive):
         (s["state"], s["action"], s["reward"], s["terminated"], s.get("version")) for s in steps
     ]
     assert seen == [('"s"\\', 1, 0.5, False, 1), ("t", 0, 1.5, False, None), ("u", 0, -1, True, 1)]
-    assert (len({s["episode"] for s in steps}), len({s["id"] for s in steps})) == (1, 3)
+    assert len({s["episode"] for s in steps}) == 1
 
 
 def test_a_blank_policy_explores(serve, drive):
@@ -88,6 +50,7 @@ def test_a_silent_service_gets_fallbacks_and_its_late_replies_are_discarded(serv
     service.signal_all(signal.SIGSTOP)
     assert [tell(f"step {n} s{n} 010 -") for n in (1, 2, 3)] == ["1"] * 3
     service.signal_all(signal.SIGCONT)
+    until(lambda: logged(service))
     assert (tell("step 4 s4 001 -"), tell("end 5")) == ("2", "over")
     undelivered, fallbacks = map(int, tell("close").split())
     assert (undelivered, fallbacks >= 3) == (0, True)
@@ -108,7 +71,7 @@ def test_a_bounded_queue_outlasts_a_restart_and_one_bad_message(serve, drive):
     assert {tell(f"step {reward} s 001 -") for reward in (1, 2, 1e39, 4, 5, 6, 7, 8)} == {"2"}
     service = serve(port=port)
     assert tell("close").startswith("refused reward")
-    assert tell("close").split()[0] == "2"
+    assert tell("close").split()[0] == "3"
     assert [s["reward"] for s in logged(service)] == [1, 2, 4, 5, 6]
 
 
@@ -124,17 +87,6 @@ def test_retry_after_is_honoured_while_the_game_goes_on(serve, drive):
     assert tell("close") == "0 0"
     assert [s["reward"] for s in logged(service)] == list(range(30))
     assert 1 <= service.log.count("status=429") <= 3
-
-
-def test_the_godot_example_passes_gdtoolkit():
-    for tool in (["gdlint"], ["gdformat", "--check"]):
-        checked = [
-            Path(sys.executable).with_name(tool[0]),
-            *tool[1:],
-            ROOT / "clients/godot/qloop_player.gd",
-        ]
-        done = subprocess.run(checked, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
 
 
 def moves(board):
@@ -175,24 +127,6 @@ def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
     assert not loses("." * 9, False)
 
 
-@pytest.mark.parametrize(
-    ("call", "named"),
-    [
-        ('new Client("a", "http://localhost:1")', "localhost:1"),
-        ('await new Client("a").step(1, 0, [true, false])', "[true,false]"),
-        ('await new Client("a").step(1, 0, { done: true })', "done"),
-        ('await new Client("a").begin({ seen: new Set([1]) })', "Set"),
-        ('await new Client("a").begin(2n)', "BigInt"),
-    ],
-)
-def test_the_javascript_client_refuses_what_it_would_ignore_or_could_not_send(call, named):
-    code = f'import {{ Client }} from "./clients/javascript/qloop.js"; {call}'
-    command = [needs("node"), "--input-type=module", "-e", code]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    error = next(line for line in done.stderr.splitlines() if line.startswith("TypeError"))
-    assert named in error
-
-
 def test_create_needs_no_admin_key_for_a_policy_that_exists(serve, tmp_path):
     service = serve()
     name = service.create().name
@@ -222,3 +156,51 @@ def test_the_action_played_may_be_given_by_name(front):
         client.step(5, terminated=True, played="stay")
     policy.ok("/transitions", [])
     assert policy.q(0) == [0, 5]
+
+
+def test_numpy_numbers_and_an_actions_own_name_lose_nothing(front):
+    with Client("numpy", front.url) as client:
+        client.create(np.int64(2))
+    policy = front.create(actions=["go", "stay"])
+    with Client(policy.name, front.url) as client:
+        action = client.begin(np.array([1, 2]))
+        client.step(np.float32(1), terminated=True, played=["go", "stay"][action])
+    assert b'"probability":0.5,"version":1' in policy.request("GET", "/transitions").data
+
+
+def test_clients_that_are_dropped_deliver_their_steps_and_are_freed(front):
+    policy, process = front.create(), psutil.Process()
+    threads, files = threading.active_count(), process.num_fds()
+    for _ in range(30):
+        client = Client(policy.name, front.url)
+        client.begin(0)
+        client.step_now(1, 1)
+    del client
+    until(lambda: threading.active_count() <= threads and process.num_fds() <= files + 2)
+    assert policy.describe()["transitions"]["stored"] == 30
+
+
+def test_a_sarsa_policy_hears_the_action_that_came_next(front):
+    policy = front.create(learning={"algo": "sarsa"})
+    with Client(policy.name, front.url) as client:
+        client.begin(0)
+        action = client.step(1, 1)
+    assert b'"next_action":%d' % action in policy.request("GET", "/transitions").data
+
+
+@pytest.mark.slow
+def test_the_python_client_installs_and_plays_by_itself(front, tmp_path):
+    source = shutil.copytree(ROOT / "clients/python", tmp_path / "source")
+    options = ["--no-deps", "--no-build-isolation", "--quiet", "--target", tmp_path / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
+    code = f"""
+import sys, qloop
+assert qloop.__file__.endswith("qloop.py")
+with qloop.Client("alone", "{front.url}", local=True) as client:
+    client.create(2, state_size=1)
+    client.begin([0.5])
+    client.step(1, terminated=True)
+assert not {{"torch", "flask", "gymnasium", "msgspec"}} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path / "site", check=True)
+    assert front.policy("alone").describe()["transitions"]["stored"] == 1

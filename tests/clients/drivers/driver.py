@@ -1,34 +1,125 @@
-"""Runs the Python client for test_clients.py. The other drivers do the same in their languages.
+"""Runs the Python client for the tests. The other drivers do the same in their languages.
 
-Each line in is a command, and each line out its result: `begin STATE MASK`, `step REWARD STATE MASK
-PLAYED`, `end REWARD` or `close`, with `-` for none.
+    driver URL POLICY [deadline=MS queue_size=N local=1 cache_dir=DIR shipped=FILE tokens=FILE
+                       state_size=N create=0]
+
+Unless `create=0`, it creates the policy with the actions a, b and c. It then prints `ready`. Its
+key is a function that reads the file `tokens`. Warnings go to stderr. Each line in is a command, and
+each line out its result, or `refused CAUSE`. `-` is none, and a mask is written as 010.
+
+    begin STATE MASK, step REWARD STATE MASK PLAYED, end REWARD: the action, or `over`
+    frames COUNT PLAYERS HOW: the mean milliseconds that a frame's calls took
+    version: that of the local copy, or `-`
+    close: the transitions lost, waiting up to 30 s, and the fallbacks
+    leave: the same, with `close`'s default wait
+    quit: the program ends with no `close`
+    cases FILE: a JSON list with [Q-values, probabilities], or null if refused, for each case
+
+In `frames`, each player steps once in a frame, in a new episode that it does not end, and a frame
+lasts 1/60 s. The rewards count up from 1, over all players and commands. The state is the frame's
+number modulo 10 or, with `state_size`, that many of it. HOW is `now`, `together` (all wait at once)
+or `quiet` (as `now`, with players that do not report).
 """
 
+import itertools
+import json
 import sys
+import time
+from pathlib import Path
 
 import qloop
+from qloop.clients.python.qloop_client.local import LocalCopy
 
-url, policy, deadline, queue_size = sys.argv[1:]
-client = qloop.Client(policy, url, deadline=int(deadline) / 1000, queue_size=int(queue_size))
-client.create(["a", "b", "c"])
-assert not {"torch", "numpy"} & sys.modules.keys()
-print("ready", flush=True)
-for line in sys.stdin:
-    command, *words = line.split()
-    words = [None if word == "-" else word for word in words]
-    try:
-        if command == "begin":
-            result = client.begin(words[0], words[1] and [flag == "1" for flag in words[1]])
-        elif command == "step":
-            mask, played = (
-                words[2] and [flag == "1" for flag in words[2]],
-                words[3] and int(words[3]),
+url, policy, *settings = sys.argv[1:]
+options = dict(setting.split("=", 1) for setting in settings)
+size, rewards = int(options.get("state_size", 0)), itertools.count(1)
+client = qloop.Client(
+    policy,
+    url,
+    key=Path(options["tokens"]).read_text if "tokens" in options else None,
+    deadline=int(options["deadline"]) / 1000,
+    queue_size=int(options.get("queue_size", 0)) or None,
+    local="local" in options,
+    cache_dir=options.get("cache_dir"),
+    shipped=options.get("shipped"),
+)
+
+
+def start():
+    if "create" not in options:
+        client.create(["a", "b", "c"], **{"state_size": size} if size else {})
+    assert "torch" not in sys.modules
+    return "ready"
+
+
+def frames(count, players, how):
+    def state(frame):
+        return [frame % 10] * size if size else frame % 10
+
+    crowd, spent = [client.player(report=how != "quiet") for _ in range(players)], 0
+    for player in crowd:
+        player.begin_now(state(0))
+    for frame in range(1, count + 1):
+        began = time.perf_counter()
+        if how == "together":
+            client.step_all(
+                {one: {"reward": next(rewards), "state": state(frame)} for one in crowd}
             )
-            result = client.step(float(words[0]), words[1], mask, played=played)
-        elif command == "end":
-            result = client.step(float(words[0]), terminated=True) or "over"
         else:
-            result = f"{client.close(30)} {client.fallbacks}"
+            for player in crowd:
+                player.step_now(next(rewards), state(frame))
+        spent += (took := time.perf_counter() - began)
+        time.sleep(max(0, 1 / 60 - took))
+    return 1000 * spent / count
+
+
+def cases(file):
+    found = []
+    for policy in json.loads(Path(file).read_text()):
+        copy = None
+        for document in policy["downloads"]:
+            copy = LocalCopy(document, copy)
+        for case in policy["cases"]:
+            state, version = case["state"], case["version"]
+            try:
+                chances = copy.chances(state, case["mask"], case["previous"], version)
+                found.append([copy.q_values(state, version), chances])
+            except qloop.Refused:
+                found.append(None)
+    return json.dumps(found)
+
+
+def mask(text):
+    return text and [flag == "1" for flag in text]
+
+
+def obey(command, *words):
+    match command:
+        case "begin":
+            return client.begin(words[0], mask(words[1]))
+        case "step":
+            played = words[3] and int(words[3])
+            return client.step(float(words[0]), words[1], mask(words[2]), played=played)
+        case "end":
+            return client.step(float(words[0]), terminated=True) or "over"
+        case "frames":
+            return frames(int(words[0]), int(words[1]), words[2])
+        case "version":
+            return client.version or "-"
+        case "cases":
+            return cases(words[0])
+        case "quit":
+            sys.exit()
+    return f"{client.close(30 if command == 'close' else None)} {client.fallbacks}"
+
+
+def say(action, *words):
+    try:
+        print(action(*words), flush=True)
     except qloop.Refused as refusal:
-        result = f"refused {refusal}"
-    print(result, flush=True)
+        print("refused", refusal, flush=True)
+
+
+say(start)
+for line in sys.stdin:
+    say(obey, *[None if word == "-" else word for word in line.split()])

@@ -1,0 +1,1 @@
+"""The Python client, which also installs by itself."""

@@ -1,0 +1,74 @@
+"""A client's whole frame in one call: what its players did, and what each should do next."""
+
+from typing import Any
+
+from ...models.errors import Invalid
+from ..api.access import LEARN
+from ..api.calls import Call
+from ..api.replies import Problem, Reply
+from ..serving.coroutines import Waits
+from ..serving.errors import problem_reply
+from ..serving.registry import Served
+from ..serving.worker import Worker
+from ..store import entries
+from ..store.log import Submission
+from .act import choice, exploring_share
+from .ingest import applied, stored, submit
+from .step import PATIENCE_SECONDS
+
+_MOST_ERRORS = 10
+
+
+def play(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
+    batches, queries = served.messages.play(message)
+    steps = sum(len(stretch["actions"]) for _, stretches in batches for stretch in stretches)
+    worker.rate_limit.spend(call.grant, (1, 0, 0, max(0, len(queries) - steps)))
+    choices, next_actions = [], {}
+    for query in queries:
+        choices.append(chosen := (yield from _choice(worker, served, call, query)))
+        if "action" in chosen and served.messages.sarsa:
+            next_actions[query.get("episode")] = chosen["action"]
+    body: dict[str, Any] = {"choices": choices}
+    if not steps:
+        return Reply(body)
+    try:
+        worker.auth.keyring.check(call.grant, LEARN, call.policy)
+        worker.rate_limit.check(call.grant, (0, 0, 0, steps))
+        submission, errors = _read(served, call, batches, next_actions)
+        pending = submit(worker, served, call, submission, batched=steps)
+        revision = yield from stored(worker, served, submission, pending, PATIENCE_SECONDS)
+    except (Problem, Invalid) as error:
+        return problem_reply(error, body)
+    for one in errors[:1]:
+        worker.rejections.note(served.record.id, call.sender, str(one))
+    body |= {"accepted": submission.accepted, "duplicates": submission.duplicates}
+    body |= {"rejected": len(errors), "errors": list(map(str, errors[:_MOST_ERRORS]))}
+    body |= yield from applied(worker, served, call.sender, revision, call.wait or "stored")
+    return Reply(body, 202 if "reason" in body else 200)
+
+
+def _choice(worker: Worker, served: Served, call: Call, message: Any) -> Waits[dict[str, Any]]:
+    """A bad query has a `detail` in place of an action."""
+    try:
+        query = served.messages.play_query(message)
+        epsilon, begins = exploring_share(served, query), "previous" not in query
+        reply = yield from choice(worker, served, call, query, epsilon, begins)
+    except Invalid as error:
+        return {"detail": str(error)}
+    return dict(reply.body)
+
+
+def _read(
+    served: Served, call: Call, batches: list[tuple[str, list[Any]]], next_actions: dict[Any, int]
+) -> tuple[Submission, list[Invalid]]:
+    messages, errors = [], list[Invalid]()
+    for batch_id, stretches in batches:
+        steps = [step for one in stretches for step in served.messages.batches.read(one, errors)]
+        messages.append(entries.message(call.sender, batch_id, steps))
+    # For SARSA. Filled in after the digests are taken, so that a retry is still the same content.
+    for step in reversed(
+        [step for one in messages for step in one.transitions] * bool(next_actions)
+    ):
+        action = next_actions.pop(step.episode, None)
+        step.next_action = action if step.next_action is None else step.next_action
+    return Submission([one for one in messages if one.transitions], whole=False), errors
