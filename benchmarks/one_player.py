@@ -77,7 +77,7 @@ TASKS = {
     "snake": Task("Snake-v0", "dqn", 5_000),
     "flappy": Task("Flappy-v0", "dqn", 5_000),
     "long-pole": Task("CartPole-v1", "dqn", 15_000, change=grow_the_pole),
-    # Nothing was tuned on these two games.
+    # Nothing was tuned on these two games, except that Trader led to `normalize_values`.
     "trader-table": Task("Trader-v0", "table", 5_000, TABLE),
     "fog-table": Task("Fog-v0", "table", 5_000, TABLE),
     "trader": Task("Trader-v0", "dqn", 5_000),

@@ -24,6 +24,7 @@ from .trial_assignment import TrialAssignment
 logger = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(r"[\w.:/+=-]{1,100}", re.ASCII)
+_MOST_WARNINGS = 20
 
 
 class Worker:
@@ -40,9 +41,28 @@ class Worker:
         self.rejections = Rejections(settings.scratch)
         self.trial_assignment = TrialAssignment()
         self.random = Random()
+        self._turned_away: set[str] = set()
 
     def cors(self, head: Head) -> list[tuple[str, str]]:
-        return cors_headers(head.headers, self.settings.origins)
+        headers, origin = (
+            cors_headers(head.headers, self.settings.origins),
+            head.headers.get("origin"),
+        )
+        # A browser tells the page nothing of why, so only the log can.
+        if origin and not headers and origin.partition("://")[2] != head.headers.get("host"):
+            self._warn_of(origin[:200])
+        return headers
+
+    def _warn_of(self, origin: str) -> None:
+        if origin not in self._turned_away and len(self._turned_away) < _MOST_WARNINGS:
+            self._turned_away.add(origin)
+            if origin == "null":
+                cause = (
+                    "a page that was opened as a file: serve it from localhost, or see --origins"
+                )
+            else:
+                cause = f"a page at {origin!a}, which --origins does not name"
+            logger.warning("a browser was turned away for %s", cause)
 
     def record(
         self, route: str | None, came: float, head: Head, call: Call | None, reply: Reply

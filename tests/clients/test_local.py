@@ -1,12 +1,14 @@
 """Many players on one client, acting locally, and playing offline: in each language."""
 
 import json
+import re
+import sys
 import time
 
 import pytest
 
 from ..players import locked_service
-from ..services import free_port, qloop, until
+from ..services import ROOT, Process, free_port, qloop, until
 from .cases import all_cases
 from .driving import NAME, logged
 
@@ -190,3 +192,24 @@ def test_a_token_is_told_why_it_cannot_play_a_policy(admin, drive, tmp_path):
     assert '"download": true' in greeting(policy.name, local=1)
     policy.ok("", {"learning": {"download": True}}, "PATCH")
     assert greeting(policy.name, local=1) == "ready"
+
+
+def test_the_arena_example_learns_through_an_outage_and_a_restart(serve, tmp_path):
+    def start(seconds):
+        command = [sys.executable, ROOT / "examples/arena.py", service.url, "--seconds", seconds]
+        return Process(command, tmp_path)
+
+    def share_caught(game):
+        assert game.process.wait(100) == 0, game.log
+        caught, hunts = re.findall(r"(\d+) of (\d+) hunts", game.log)[-1]
+        return int(caught) / int(hunts)
+
+    service = serve(port=(port := free_port()))
+    game = start("10")
+    game.await_log("14400 steps")
+    service.kill()
+    share_caught(game)
+    assert share_caught(start("2")) > 0.7
+    service = serve(port=port)
+    assert share_caught(start("2")) > 0.7
+    assert service.policy("arena").describe()["transitions"]["stored"] == 14 * 60 * 30

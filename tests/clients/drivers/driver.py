@@ -4,8 +4,8 @@
                        state_size=N create=0]
 
 Unless `create=0`, it creates the policy with the actions a, b and c. It then prints `ready`. Its
-key is a function that reads the file `tokens`. Warnings go to stderr. Each line in is a command, and
-each line out its result, or `refused CAUSE`. `-` is none, and a mask is written as 010.
+key is a function that reads the file `tokens`. Warnings go to stderr. A line in is a command, and
+each line out its result, or `refused WHY`. `-` is none, and a mask is written as 010.
 
     begin STATE MASK, step REWARD STATE MASK PLAYED, end REWARD: the action, or `over`
     frames COUNT PLAYERS HOW: the mean milliseconds that a frame's calls took
