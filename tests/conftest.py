@@ -51,21 +51,14 @@ def needs(program):
 
 
 def compile_csharp(program, folder):
-    """The command that runs it with the C# client."""
-    compiler, library, executable = needs("mcs"), folder / "Qloop.dll", folder / "program.exe"
-    http = "-r:System.Net.Http.dll"
-    subprocess.run(
-        [
-            compiler,
-            "-warnaserror",
-            "-t:library",
-            http,
-            f"-out:{library}",
-            ROOT / "clients/csharp/Qloop.cs",
-        ],
-        check=True,
-    )
-    subprocess.run([compiler, f"-r:{library}", f"-out:{executable}", program], check=True)
+    """The command that runs it with the C# client. Only Driver.cs sees the client's internals."""
+    mcs = [needs("mcs"), "-warnaserror", "-optimize", "-r:System.Net.Http.dll"]
+    library, executable = folder / "Qloop.dll", folder / f"{program.stem}.exe"
+    friend = folder / "Friend.cs"
+    friend.write_text('[assembly: System.Runtime.CompilerServices.InternalsVisibleTo("Driver")]')
+    sources = sorted((ROOT / "clients/csharp/Runtime").glob("*.cs"))
+    subprocess.run([*mcs, "-t:library", f"-out:{library}", friend, *sources], check=True)
+    subprocess.run([*mcs, f"-r:{library}", f"-out:{executable}", program], check=True)
     return [needs("mono"), executable]
 
 

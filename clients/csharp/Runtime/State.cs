@@ -1,0 +1,127 @@
+using System;
+using System.Collections;
+using System.Collections.Generic;
+using System.Globalization;
+using System.Linq;
+using System.Text.RegularExpressions;
+
+namespace Qloop
+{
+    /// <summary>Pass a float[] to a network, and an int, a string or an int[] to a table. Arrays are copied.</summary>
+    public struct State
+    {
+        internal object Value;
+
+        public static implicit operator State(int state) => new State { Value = state };
+        public static implicit operator State(string state) => new State { Value = state };
+        public static implicit operator State(int[] state) => new State { Value = state?.Clone() };
+        public static implicit operator State(float[] state) => new State { Value = state?.Clone() };
+
+        /// <summary>For a state with named or nested parts.</summary>
+        public static State FromJson(string json) => new State { Value = Json.Parse(json) };
+    }
+
+    /// <summary>Reading a state as the service does: as a table's key, or as a row of numbers.</summary>
+    static class States
+    {
+        const double LargestExact = 1L << 53;
+        static readonly Regex Whole = new Regex(@"^(0|-?[1-9][0-9]*)(?:\.0)?\z");
+        // A part of JSON, or of what Python prints for a tuple or a dictionary.
+        static readonly Regex Token = new Regex(
+            @"\s*(?:(?<json>""(?>(?:[^""\\]|\\.)*)""|true|false|null|[\[\]{}:]|,(?!\s*\)))|'(?<text>[^'\\]*)'"
+            + @"|(?<text>-?[0-9][0-9.]*)|np\.[a-z]+[0-9]*\((?<text>-?[0-9][0-9.]*)\)"
+            + @"|(?:np\.)?(?<python>True|False|None|\(|\))_?|(?<python>,))|.",
+            RegexOptions.Singleline);
+        static readonly Dictionary<string, string> AsJson = new Dictionary<string, string>
+        {
+            ["True"] = "1", ["False"] = "0", ["None"] = "null", ["("] = "[", [")"] = "]", [","] = "",
+        };
+
+        public static string KeyOf(object state)
+        {
+            if (state == null) throw new RefusedException("state: a state cannot be null");
+            if (state is int whole) return whole.ToString(CultureInfo.InvariantCulture);
+            var plain = state is int[] ? state : Plain(state);
+            return plain as string ?? Json.Write(plain);
+        }
+
+        static object Plain(object value)
+        {
+            if (value == null || value is decimal) return value;
+            if (value is string text) return FromText(text);
+            if (value is IList items) return items.Cast<object>().Select(Plain).ToList();
+            if (value is JsonObject members)
+                return new SortedList(members.ToDictionary(one => one.Key, one => Plain(one.Value)), StringComparer.Ordinal);
+            var number = Json.Number(value);
+            if (number % 1 == 0 && Math.Abs(number) <= LargestExact) return (long)number;
+            throw new RefusedException($"state: {Json.Write(value)} is not a whole number: round it, or use a network");
+        }
+
+        // Text that spells a whole number, a list or an object is that value.
+        static object FromText(string text)
+        {
+            if (text == "" || "-0123456789([{".IndexOf(text[0]) < 0) return text;
+            var digits = Whole.Match(text).Groups[1].Value;
+            if (digits != "")
+            {
+                var number = text.Length < 24 ? decimal.Parse(digits, CultureInfo.InvariantCulture) : decimal.MaxValue;
+                return long.MinValue <= number && number <= ulong.MaxValue ? (object)number : digits;
+            }
+            if ("([{".IndexOf(text[0]) < 0) return text;
+            try
+            {
+                return Json.Parse(Token.Replace(text, Respelt)) is ICollection parts && parts.Count > 0 ? Plain(parts) : text;
+            }
+            catch (Exception error) when (error is FormatException || error is RefusedException)
+            {
+                return text;
+            }
+        }
+
+        static string Respelt(Match token)
+        {
+            if (token.Groups["json"].Success) return token.Groups["json"].Value + " ";
+            if (token.Groups["text"].Success) return Json.Write(token.Groups["text"].Value) + " ";
+            if (token.Groups["python"].Success) return AsJson[token.Groups["python"].Value] + " ";
+            throw new FormatException();
+        }
+
+        /// <summary>It gives a float[] state itself, so do not change the result.</summary>
+        public static float[] NumbersOf(object state, int size, JsonObject layout)
+        {
+            var numbers = state as float[];
+            if (numbers?.Length != size)
+            {
+                var found = new List<float>(size);
+                var isFlat = state is IList items && items.Count == size && items.Cast<object>().All(item => item is ValueType);
+                numbers = (isFlat ? Flatten(state, found) : Follow(state, layout, found)) ? found.ToArray() : null;
+            }
+            if (numbers?.Length == size && Array.TrueForAll(numbers, number => Json.IsFinite(number))) return numbers;
+            var given = Json.Write(state);
+            throw new RefusedException($"state: expected {size} numbers, got {given.Substring(0, Math.Min(given.Length, 200))}");
+        }
+
+        static bool Follow(object value, JsonObject layout, List<float> found)
+        {
+            var parts = layout.List("parts");
+            if (parts != null)
+            {
+                return (value as ICollection)?.Count == parts.Count && parts.Cast<List<object>>().All(part => Follow(
+                    part[0] is string ? (value as JsonObject)?.Get((string)part[0]) : (value as IList)?[(int)Json.Number(part[0])],
+                    (JsonObject)part[1], found));
+            }
+            int count = layout.Integer("one_of"), before = found.Count;
+            if (count == 0) return Flatten(value, found) && found.Count - before == layout.Integer("size");
+            var place = value is ValueType ? Json.Number(value) - layout.Number("start") : -1;
+            for (var at = 0; at < count; at++) found.Add(at == place ? 1 : 0);
+            return found.IndexOf(1, before) >= 0;
+        }
+
+        static bool Flatten(object value, List<float> found)
+        {
+            if (value is IList items) return items.Cast<object>().All(item => Flatten(item, found));
+            if (value is ValueType) found.Add((float)Json.Number(value));
+            return value is ValueType;
+        }
+    }
+}
