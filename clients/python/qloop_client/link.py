@@ -61,7 +61,10 @@ class Link:
         return self._stopped.is_set() or time.monotonic() - self._asked_at > seconds
 
     def report(self, step: Step) -> None:
-        if not self.outbox.add(step):
+        if self._stopped.is_set():
+            self.outbox.dropped += 1
+            self.warn_once("the client is closed, so its steps are dropped")
+        elif not self.outbox.add(step):
             self.warn_once("the queue is full, so new steps are dropped: see `queue_size`")
 
     def ask(self, player: object, query: Json, hurry: bool) -> Future[Json]:

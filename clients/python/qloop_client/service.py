@@ -67,7 +67,7 @@ class Service:
             answer = {} if reply.status == 304 else orjson.loads(reply.data)
         except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
             return Reply(0, {"detail": f"no answer from {self.url}: {error}"})
+        if reply.get_redirect_location() or type(answer) is not dict:  # as a Wi-Fi login page does
+            return Reply(0, {"detail": f"something else answered for {self.url}"})
         wait = reply.headers.get("Retry-After", "")
-        return Reply(
-            reply.status, answer if type(answer) is dict else {}, int(wait) if wait.isdigit() else 0
-        )
+        return Reply(reply.status, answer, int(wait) if wait.isdigit() else 0)
