@@ -25,7 +25,7 @@ def test_every_snippet_runs(document, tmp_path):
     text = (ROOT / document).read_text().replace(":8000", f":{port}")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {"PATH": path, "QLOOP_PORT": str(port), "QLOOP_URL": f"http://localhost:{port}"}
-    shutil.copy(ROOT / "clients/javascript/qloop.js", tmp_path)
+    shutil.copytree(ROOT / "clients/javascript", tmp_path, dirs_exist_ok=True)
     # Left to itself, curl exits with 0 whatever the reply's status.
     (tmp_path / ".curlrc").write_text("fail-with-body\n")
     env["CURL_HOME"] = str(tmp_path)

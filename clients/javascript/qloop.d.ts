@@ -4,16 +4,29 @@ export type State = number | string | ArrayLike<unknown> | Record<string, unknow
 /** Which actions are legal: one flag for each action. */
 export type Mask = ArrayLike<boolean | number>;
 
+/** An access key, a player's token, or a function that gives a token and is asked again once that expires. */
+export type Key = string | (() => string | Promise<string>);
+
+export type Fallback = (state: State, mask: Mask | null) => number;
+
 export interface Options {
   url?: string;
-  /** An access key, or a player's token. */
-  key?: string;
+  /** In Node, QLOOP_KEY by default. */
+  key?: Key;
   /** Milliseconds to wait for an action, 1000 by default. */
   deadline?: number;
   /** The action to play when none came in time. By default a random legal one, or else 0. */
-  fallback?: (state: State, mask: Mask | null) => number;
-  /** How many undelivered transitions are kept, 10,000 by default. */
+  fallback?: Fallback;
+  /** How many undelivered transitions are kept: 10,000, or 1,000,000 with `local` or `cacheDir`. */
   queueSize?: number;
+  /** Act from a downloaded copy of the policy, and report in the background. */
+  local?: boolean;
+  /** Where the copy and undelivered transitions are kept: a folder in Node, an IndexedDB database in a browser. */
+  cacheDir?: string;
+  /** The same as `cacheDir`. */
+  cache_dir?: string;
+  /** The copy to start from if none is cached, from `qloop export POLICY FILE.local`: parsed, or its path or URL. */
+  shipped?: string | object;
 }
 
 export interface Outcome {
@@ -29,24 +42,50 @@ export interface Outcome {
 /** The service found fault with a message. Sending it again would not help. */
 export class Refused extends Error {}
 
-/** One player. Give each its own, and await each call before the next. */
-export class Client {
-  constructor(policy: string, options?: Options);
-  key?: string;
-  deadline: number;
-  /** How many actions were fallbacks. */
-  readonly fallbacks: number;
-  /** How many transitions a full queue turned away. */
-  readonly dropped: number;
-  /** Makes the policy unless it exists: a table or, given `state_size`, a network. */
-  create(
-    actions: number | string[],
-    blank?: { state_size?: number; hidden?: number[]; learning?: Record<string, unknown> },
-  ): Promise<void>;
+/** One character. Await each of its calls before its next. Calls made in the same tick share a request. */
+export interface Player {
   /** Starts an episode, and gives its first action. */
   begin(state: State, mask?: Mask | { mask?: Mask }): Promise<number>;
   /** Reports what the last action led to, and gives the next: null if the episode is over. */
   step(reward: number, state?: State | null, outcome?: Outcome): Promise<number | null>;
-  /** Waits for the queue to empty. Gives how many transitions were never delivered. */
+  /** As `begin`, but never waits. Remotely, that gives the answer to an earlier state. */
+  beginNow(state: State, mask?: Mask | { mask?: Mask }): number;
+  /** As `step`, but never waits. Remotely, that gives the answer to an earlier state. */
+  stepNow(reward: number, state?: State | null, outcome?: Outcome): number | null;
+}
+
+export interface Client extends Player {}
+
+/** A game's connection to one policy. It is one player itself, and `player()` gives more. */
+export class Client {
+  constructor(policy: string, options?: Options);
+  key?: Key;
+  deadline: number;
+  fallback: Fallback;
+  /** The cache and the shipped copy have been read. It is rejected if the shipped copy cannot be. */
+  readonly ready: Promise<void>;
+  /** That of the local copy, once there is one. */
+  readonly version: number | null;
+  /** How many actions were fallbacks. */
+  readonly fallbacks: number;
+  /** How many transitions a full queue turned away, or the service refused. */
+  readonly dropped: number;
+  /** Another character. Without `report` it plays its best, and teaches nothing. */
+  player(options?: { report?: boolean }): Player;
+  /**
+   * Makes the policy unless it exists: a table or, given `state_size`, a network.
+   *
+   * Only an admin key makes one. With any other, this checks that it is there, as asked for. If the
+   * service is away, that is done once it is back. A local client also gets its copy.
+   */
+  create(
+    actions: number | string[],
+    blank?: { state_size?: number; hidden?: number[]; learning?: Record<string, unknown> },
+  ): Promise<void>;
+  /**
+   * Delivers what is queued, and gives how many transitions were neither delivered nor cached.
+   *
+   * It gives up as soon as the service is found to be away or, given `milliseconds`, after those.
+   */
   close(milliseconds?: number): Promise<number>;
 }
