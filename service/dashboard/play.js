@@ -7,6 +7,8 @@ import { ACTIONS, COLUMNS, LEARNING, Pong, ROWS } from "./pong.js";
 import { gridCard } from "./values.js";
 
 const [FRAME_MS, CELL] = [75, 48];
+// Fast-forward is held back, since what is learned arrives once a second and should be seen to help.
+const [FAST_MS, FAST_FRAMES] = [16, 10];
 const KEYS = { ArrowUp: -1, w: -1, ArrowDown: 1, s: 1 };
 
 /** Draws the game `part` of the way from where it was a frame ago. */
@@ -29,7 +31,7 @@ function draw(canvas, was, game, part, colours) {
 }
 
 export function playPage() {
-  const client = new Client("pong", { url: serviceUrl, key: key(), deadline: FRAME_MS });
+  const client = new Client("pong", { url: serviceUrl, key: key(), local: true });
   const game = new Pong(client);
   const snapshot = () => ({ ...game.ball, left: game.left, right: game.right });
   let [mode, open, ready, wants, held, was, frameAt, grid] = ["stopped", true, false, 5, 0, snapshot(), 0, null];
@@ -62,11 +64,14 @@ export function playPage() {
     while (open) {
       [was, frameAt] = [snapshot(), performance.now()];
       if (held) wants = game.left + held;
-      if (ready && mode !== "stopped") {
-        await game.frame(mode === "fast" ? game.ball.y + game.ball.dy : wants).catch((refusal) => (setMode("stopped"), toast(refusal.message)));
+      try {
+        if (ready && mode === "playing") game.frame(wants);
+        if (ready && mode === "fast") for (let frame = 0; frame < FAST_FRAMES; frame++) game.frame(game.ball.y + game.ball.dy);
+      } catch (refusal) {
+        setMode("stopped");
+        toast(refusal.message);
       }
-      const left = ready && mode === "fast" ? 0 : frameAt + FRAME_MS - performance.now();
-      if (left > 0) await new Promise((resolve) => setTimeout(resolve, left));
+      await new Promise((resolve) => setTimeout(resolve, mode === "fast" ? FAST_MS : FRAME_MS));
     }
   }
 

@@ -28,22 +28,22 @@ export class Pong {
   }
 
   /** One frame. An episode lasts for as long as the ball is on its way to the policy. */
-  async frame(leftWants) {
+  frame(leftWants) {
     const coming = this.ball.dx > 0;
     this.left += clamp(clamp(leftWants, 1, ROWS - 2) - this.left, -1, 1);
     if (!coming) return void this.#moveBall();
 
-    this.#action ??= await this.client.begin(this.state());
+    this.#action ??= this.client.beginNow(this.state());
     const before = this.right;
     this.right = clamp(this.right + this.#action - 1, 1, ROWS - 2);
     const ending = this.#moveBall();
     if (ending) {
       this.returned = [...this.returned, ending === "hit"].slice(-20);
-      this.#action = await this.client.step(ending === "hit" ? 1 : -1, null, { terminated: true });
+      this.#action = this.client.stepNow(ending === "hit" ? 1 : -1, null, { terminated: true });
     } else {
       // A small reward for moving closer makes the first minute's learning visible.
       const closer = Math.abs(this.ball.y - before) - Math.abs(this.ball.y - this.right);
-      this.#action = await this.client.step(0.2 * closer, this.state());
+      this.#action = this.client.stepNow(0.2 * closer, this.state());
     }
   }
 

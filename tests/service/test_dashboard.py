@@ -169,6 +169,15 @@ def test_the_pong_opponent_starts_blank_and_gets_good(page, serve):
         page.wait_for_timeout(100)
         return pong.request("GET", "").json().get("transitions", {}).get("applied", 0) >= count
 
+    def has_stopped():
+        before = pong.describe()["transitions"]
+        page.wait_for_timeout(500)
+        return pong.describe()["transitions"] == before
+
+    def is_blank_copy(reply):
+        copy = reply.json() if reply.url.endswith("/local") and reply.status == 200 else {}
+        return copy.get("partial") is False and not copy["values"]["rows"]
+
     until(lambda: played(5))
     page.get_by_role("button", name="Fast-forward").click()
     until(lambda: played(3000), 120)
@@ -177,3 +186,11 @@ def test_the_pong_opponent_starts_blank_and_gets_good(page, serve):
     assert sum(returned[-40:]) >= 30
     assert not all(returned[:15])
     expect(region(page, "Your opponent")).to_contain_text("%")
+
+    page.get_by_role("button", name="Fast-forward").click()
+    # The last steps are sent in the background, and would otherwise be learned afterwards.
+    until(has_stopped)
+    pong.settle()
+    with page.expect_response(is_blank_copy):
+        page.get_by_role("button", name="Make it forget").click()
+    expect(page.get_by_role("status")).to_have_text("It is blank again.")
