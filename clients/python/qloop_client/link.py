@@ -211,7 +211,11 @@ class Link:
 
     def _settle(self, reply: Reply, batches: list[Batch]) -> None:
         # The policy, or the right to teach it, may yet come back.
-        if reply.status in (403, 404):
+        if reply.status == 404 and self._creation:
+            self._retry_at = 0
+        elif reply.status == 401:
+            self.warn_once(reply.detail)
+        elif reply.status in (403, 404):
             self._refuse_once(reply.detail)
             reply = reply._replace(status=503)
         if not batches or self._must_retry(reply):
