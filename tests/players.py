@@ -221,7 +221,8 @@ class Players(Crowd):
         """For each player, the share of its latest transitions."""
         listed = {one["sender"]: one for one in self.policy.ok("/senders", method="GET")["senders"]}
         found = [listed.get(f"player/{name}") for name in self.names]
-        return [one["set_aside_transitions"] / one["transitions"] if one else 0 for one in found]
+        shares = [one and one["set_aside_transitions"] / one["transitions"] for one in found]
+        return [min(share or 0, 1) for share in shares]
 
 
 def _ask(sockets, messages):

@@ -27,6 +27,9 @@ class Juror(Struct):
     # Of its latest episodes with rewards: whether those were unlike the game's usual ones.
     strange: deque[bool] = field(default_factory=lambda: deque(maxlen=FEWEST // 2))
     new_rewards: set[float] = field(default_factory=set)
+    # How many such episodes it has had, and the steps of its present run of unlike ones.
+    rewarded: int = 0
+    strange_steps: int = 0
     # The sides of the current trial.
     challenger: Returns = Returns()
     incumbent: Returns = Returns()
@@ -83,6 +86,7 @@ class Jury(Sample[Juror]):
             juror.sent = 0
             if rewards_too:
                 juror.strange.clear()
+                juror.rewarded = juror.strange_steps = 0
 
 
 def _middle(each: list[Returns], place: float = 0.5) -> Returns:

@@ -58,9 +58,9 @@ class GuardState(msgspec.Struct):
     baseline_at: int = 0
     # A developer's table has settled, and will be proven once anyone else plays.
     settled: bool = False
-    # The magnitudes of the game's rewards, and how many more episodes add to them.
+    # The magnitudes of the game's rewards, and whether enough episodes have shown them.
     rewards: set[float] = set()
-    reward_episodes: int = _REWARD_EPISODES
+    knows_rewards: bool = False
     rewards_changed: bool = False
     # New ones that the proven version has yet to meet. If it does not, other play had found them.
     suspected: set[float] = set()
@@ -87,8 +87,8 @@ class GuardState(msgspec.Struct):
         # After a developer's upload or rollback, that developer is alone again.
         self.senders = old.senders if any(map(is_player, old.senders)) else []
         self.blank |= old.blank and origin not in FROM_FILES
-        if old.proven and not old.reward_episodes and origin not in FROM_FILES:
-            self.rewards, self.reward_episodes = old.rewards, 0
+        if old.proven and old.knows_rewards and origin not in FROM_FILES:
+            self.rewards, self.knows_rewards = old.rewards, True
         if earned:
             self.baseline, self.measuring = earned, False
         self.began = now
@@ -99,14 +99,15 @@ class GuardState(msgspec.Struct):
 
     def count(self, juror: Juror, episode: Episode) -> bool:
         """Takes one of the policy's own episodes. Returns whether its score can be compared."""
-        if episode.rewards and (self.proven is None or self.reward_episodes):
+        if self.proven is None or not self.knows_rewards:
             self.rewards |= episode.rewards.keys()
-            self.reward_episodes = max(0, self.reward_episodes - 1)
         new = episode.rewards.keys() - self.rewards
         strange = 2 * sum(episode.rewards[kind] for kind in new) > sum(episode.rewards.values())
         # A lone ending is as likely to be a test or a fragment as a whole game.
         if episode.rewards and episode.steps > 1 and episode.began > self.began:
             juror.strange.append(strange)
+            juror.rewarded += 1
+            juror.strange_steps = (juror.strange_steps + episode.steps) * strange
             if strange:
                 juror.new_rewards = new
                 return False
@@ -122,6 +123,8 @@ class GuardState(msgspec.Struct):
         With `knows`, the learner stops exploring only once it has nothing left to find.
         """
         self.voters = sum(bool(juror.played) for juror in jury.values())
+        enough = jury.each(_REWARD_EPISODES)
+        self.knows_rewards |= jury.agree(lambda juror: juror.rewarded >= enough)
         size = max(2, jury.each(FEWEST // 2))
         if jury.agree(lambda juror: list(juror.strange)[-size:] == [True] * size):
             if not self.rewards_changed:
@@ -162,7 +165,7 @@ class GuardState(msgspec.Struct):
         self.rewards_changed, self.why = False, "the game's rewards are as they were"
 
     def accept_rewards(self, now: float, seen: int) -> None:
-        self.rewards, self.reward_episodes, self.rewards_changed = set(), _REWARD_EPISODES, False
+        self.rewards, self.knows_rewards, self.rewards_changed = set(), False, False
         self.serve_everything(Returns(), "it is learning the game's new rewards", now, seen)
 
     def lost_trial(self, jury: Jury, seen: int) -> None:
@@ -240,8 +243,7 @@ def first_guard_state(
 ) -> GuardState:
     """Anything but a blank policy is taken to be good, until its returns say otherwise."""
     state = GuardState(rewards=set(map(magnitude, rewards)) - {0}, blank=origin == "blank")
-    if state.rewards:
-        state.reward_episodes = 0
+    state.knows_rewards = bool(state.rewards)
     if state.blank:
         state.serve_everything(Returns(), "it started blank, so there is nothing to lose", 0, seen)
     else:

@@ -83,12 +83,18 @@ class Screen:
         # The latest to be heard come last.
         self._records = {name: _Record(oversized=2 * _OVERSIZED) for name in barred}
         self.barred = set(self._records)
-        self._extremes, self._outcomes = Extremes(states, rewards), Outcomes(states, self.barred)
+        self._states, self._rewards = states, rewards
+        self.forget_the_game()
         self._crowd: Sample[_Record] = Sample()
         # For each sender: `_heard` when it began to wait, and with what.
         self._waiting: dict[str, tuple[int, list[Transition]]] = {}
         self._heard = self._review_at = self._learned = 0
         self._faded_at = 0.0
+
+    def forget_the_game(self) -> None:
+        """Keeps only the senders' records."""
+        self._extremes = Extremes(self._states, self._rewards)
+        self._outcomes = Outcomes(self._states, self.barred)
 
     def admit(
         self, transitions: Sequence[Transition], now: float, quorum: int, trusted: Collection[str]
@@ -98,7 +104,8 @@ class Screen:
             return result
         self._meet(groups, now)
         known = self._known(2 * quorum)
-        if alone := len(known) == 1 or (len(known) < quorum and not any(map(is_player, known))):
+        few = len(known) == 1 or (len(known) < quorum and not any(map(is_player, known)))
+        if alone := few and self.barred.isdisjoint(groups):
             groups = {name: own[:: 1 + len(own) // 128] for name, own in groups.items()}
         sizes = self._extremes.sizes(list(chain.from_iterable(groups.values())))
         starts = list(accumulate(map(len, groups.values()), initial=0))[:-1]

@@ -197,6 +197,9 @@ class Planner(TableLearner):
             q = q.clip(-self.bound, self.bound)
         # Undiscounted, the bonuses of a loop would have no end.
         optimistic = reward + min(gamma, 0.999) * self._optimistic_v[to]
+        if len(priors):  # which lead nowhere, and would hide the bonuses that lie ahead
+            ahead = np.bincount(owner, seen * (optimistic - target)) / np.bincount(owner, seen)
+            optimistic[priors] += ahead[owner[priors]]
         optimistic = (np.bincount(owner, count * optimistic) + _BONUS * self._typical) / tries
         self._q.ravel()[pairs], self._optimistic.ravel()[pairs] = q, optimistic
         self._weight.ravel()[pairs] = tries
@@ -233,8 +236,11 @@ class Planner(TableLearner):
     def _values_of(self, nodes: Array) -> tuple[Array, Array]:
         """V(s) = the best legal Q(s, a), plain and optimistic."""
         states, legal = self._model.view("state")[nodes], self._legal(nodes)
-        v = np.where(legal, self._q[states], -np.inf).max(axis=1)
+        v = np.where(legal, q := self._q[states], -np.inf).max(axis=1)
         optimistic = np.where(legal, self._optimistic[states], -np.inf).max(axis=1)
+        # Players are led to where an action would be served that nobody has tried.
+        untested = (legal & (q == v[:, None]) & (self._weight[states] == 0)).any(axis=1)
+        optimistic = np.maximum(optimistic, v + untested * _BONUS * self._typical)
         if self.table.filler is not None:
             unknown = v == self.table.filler
             v[unknown] = optimistic[unknown] = self.table.initial[0]
@@ -318,7 +324,7 @@ class Planner(TableLearner):
             if (row := rows.get(key))
         }:
             self._q[list(known)] = list(known.values())
-        self._optimistic[new] = self._q[new] + self._untested(new) * _BONUS * self._typical
+        self._optimistic[new] = self._q[new] + (self._q[new] == initial[0]) * _BONUS * self._typical
         while self._restored:
             name, saved = self._restored.popitem()
             getattr(self, name)[: len(saved)] = saved

@@ -18,7 +18,6 @@ from ..store import versions
 from ..store.progress import Start
 from .discount import discount_fit
 from .evidence import Evidence
-from .screening import screen_for
 from .state import TURN_SECONDS, LearnerState
 
 # How long workers may take to follow a publication.
@@ -39,7 +38,6 @@ class Guard:
         self._evidence = Evidence(state.served, by_sender(under_way))
         self._evidence.challenger = state.load(trial.version) if trial else None
         self._save_best_at, self._discount = 0.0, discount_fit(state)
-        self.serves_proven = state.apart
         self._take_stand()
 
     @property
@@ -84,7 +82,7 @@ class Guard:
 
     def serve(self) -> None:
         """After learning. Raises ArithmeticError if the candidate has diverged."""
-        if self.serves_proven:
+        if self._state.serves_proven:
             self._state.learner.servable()
         else:
             self._state.serve(None)
@@ -144,10 +142,9 @@ class Guard:
         state.note("accepted", "the game's new rewards are accepted, so every update is served")
 
     def _resume_learning(self) -> None:
-        """What was skipped stays out of replay, and out of what senders are held to."""
-        state = self._state
-        self._progress.started_at = state.revision
-        state.screen = screen_for(state.served.description, self._progress)
+        """The first of the changed rewards must not be held against those that come now."""
+        self._progress.stop_holding_back(self._state.revision)
+        self._state.screen.forget_the_game()
 
     def go_back(self, why: str) -> None:
         """To the version that the served values started from, with the settings in force."""
@@ -202,7 +199,6 @@ class Guard:
         state.restart(version, policy, learner)
         self._evidence.start_over(policy)
         self._discount = discount_fit(state)
-        self.serves_proven = False
         self._take_stand()
 
     def _take_stand(self, believed: bool = False) -> None:
@@ -212,17 +208,18 @@ class Guard:
         if believed and held.settled and not self._believes:
             self._settle()
             return
-        was_proven, self.serves_proven = self.serves_proven, self._mode == "proven version"
+        as_it_is = self._mode == "proven version"
         near = self._mode == "small steps" and held.proven
         state.learner.stay_near(state.load(near) if near else None)
-        if self.serves_proven and not was_proven:
+        if as_it_is and not state.serves_proven:
             if state.served.description.tabular:  # all that it has learned has been served
                 if progress.applied > progress.saved_applied:
                     state.save_served("promoted")
                 held.proven = state.version
             self._serve_proven()
-        elif was_proven and not self.serves_proven:
-            self.serve()
+        elif state.serves_proven and not as_it_is:
+            state.serve(None)
+            self._evidence.served(state.served)
 
     def _serve_proven(self) -> None:
         state, version = self._state, self.held.proven or self._state.version
@@ -286,8 +283,10 @@ class Guard:
         why = "most senders report rewards of another sign or size than before"
         earned = Returns() if held.everything else held.baseline
         held.protect(version, earned, why, _soon(), self._progress.applied)
+        # The change began about as long before the episodes that showed it as those lasted.
+        shown = sum(juror.strange_steps for juror in self._evidence.jury.values())
+        self._progress.hold_back(state.revision - 2 * shown)
         held.hold_rewards(self._evidence.jury)
-        self.serves_proven = False
         self._evidence.served(state.served)
         self._take_stand()
         state.note("rewards changed", f"{why}, so version {version} is served, and does not learn")
@@ -312,7 +311,6 @@ class Guard:
         self._evidence.jury.forget_scores()
         state.become(version)
         self._serve_proven()
-        self.serves_proven = True
         self._take_stand()
         state.note("promoted", f"version {version} is served: {why}")
 

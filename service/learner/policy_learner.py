@@ -113,7 +113,7 @@ class PolicyLearner:
         elif not self._screen_and_learn(transitions, before, entries[-1].time, returns):
             return
         guard.decide()
-        if time.time() - progress.saved_time > SAVE_SECONDS and not guard.serves_proven:
+        if time.time() - progress.saved_time > SAVE_SECONDS and not state.serves_proven:
             state.save_served("periodic")
 
     def _screen_and_learn(
@@ -152,6 +152,8 @@ class PolicyLearner:
         if trusted:
             whole, waiting = sender in state.screen.barred, state.screen.clear(sender)
             regained = self._taught_by([sender], state.revision) if whole else waiting
+            if state.learning.paused or self._guard.held.rewards_changed:
+                regained = []
             count = min(progress.set_aside.pop(sender, SetAside()).count, len(regained))
             self._learn(state.revision, lambda: state.learner.learn(regained, TURN_SECONDS))
             progress.skip(SET_ASIDE, -count)

@@ -102,7 +102,8 @@ class _Relearner:
         batch: list[Transition] = []
         for entry in entries:
             description = self.learner.candidate().description
-            if not (description.learning.paused or why_it_cannot_learn(description)):
+            skipped = description.learning.paused or self._progress.is_held_back(entry.position)
+            if not (skipped or why_it_cannot_learn(description)):
                 batch += entry.transitions(senders_at(spans, entry.position))
             if isinstance(entry.content, Configure) or entry is entries[-1]:
                 for start in range(0, len(batch), _PER_TURN):

@@ -48,8 +48,8 @@ class LearnerState:
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
             self.screen = screen_for(record.description, self.progress)
-            # Whether the learner's table is another one than is served.
-            self.apart = False
+            # Whether a version is served as it is, and whether the learner then has a table apart.
+            self.apart = self.serves_proven = False
             self.served = published.load(connection, record, partial(self._resume, connection))
         # Whether what is served follows from what was last published, and by how many bytes.
         self._follows, self._bytes_since_snapshot = True, 0
@@ -60,7 +60,7 @@ class LearnerState:
         description, progress = policy.description, self.progress
         data = published.learner_state(connection, self.policy)
         saved = safetensors.numpy.load(data) if data else {}
-        self.apart = _CANDIDATE in saved
+        self.apart = self.serves_proven = _CANDIDATE in saved
         if self.apart:
             policy = with_description(unpack(saved[_CANDIDATE].tobytes(), True), description)
         self.learner = learner_for(policy)
@@ -96,7 +96,7 @@ class LearnerState:
         apart = proven is not None and self.served.description.tabular
         self._follows = self._follows and not (apart or self.apart)
         self.served = Policy(self.served.description, (proven or self.learner.servable()).values)
-        self.apart = apart
+        self.apart, self.serves_proven = apart, proven is not None
 
     def forget(self, transitions: Sequence[Transition]) -> None:
         self.learner.forget(transitions)
@@ -150,14 +150,14 @@ class LearnerState:
         if self.progress.applied > self.progress.saved_applied:
             # The returns go with it, so that the version it grew from is not blamed for them.
             earned = self.progress.returns_by_version.pop(self.version, Returns())
-            learned = self.learner.candidate() if self.apart else self.served
+            learned = self.learner.candidate() if self.serves_proven else self.served
             self.become(self.save(learned, "learned", revision))
             if earned.count:
                 self.progress.returns_by_version[self.version] = earned
 
     def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
         """Leaves behind all that came before, unless a learner that has got this far is given."""
-        self.served, self.apart = policy, False
+        self.served, self.apart, self.serves_proven = policy, False, False
         self.learner = reconfigured(learner or learner_for(policy), self.learning)
         self.progress.restart(self.revision)
         self._follows = False
@@ -169,7 +169,7 @@ class LearnerState:
 
     def lately(self, description: Description) -> int:
         each = getattr(description.states, "bytes_each", 1)
-        return self.latest(min(_LATELY, _LATELY_BYTES // each))
+        return self.revision - min(_LATELY, _LATELY_BYTES // each)
 
     def consumed(self, after: int, until: int, senders: Container[str] = ()) -> list[Transition]:
         """All transitions between those revisions, or only those of some senders."""
@@ -184,7 +184,8 @@ class LearnerState:
         spans, batch = undone(connection, self.policy, after, self.revision), list[Transition]()
         while entries := log.read(connection, self.policy, after, until):
             for entry in entries:
-                batch += entry.transitions(senders_at(spans, entry.position))
+                if not self.progress.is_held_back(entry.position):
+                    batch += entry.transitions(senders_at(spans, entry.position))
                 if len(batch) >= _BATCH or entry is entries[-1]:
                     yield batch, entry.time
                     batch = []

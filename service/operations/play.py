@@ -9,8 +9,10 @@ from ..api.replies import Problem, Reply
 from ..serving.coroutines import Waits
 from ..serving.errors import problem_reply
 from ..serving.registry import Served
+from ..serving.table_capacity import TableCapacity
 from ..serving.worker import Worker
 from ..store import entries
+from ..store.entries import Message
 from ..store.log import Submission
 from .act import choice, exploring_share
 from .ingest import applied, stored, submit
@@ -27,7 +29,7 @@ def play(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     for query in queries:
         choices.append(chosen := (yield from _choice(worker, served, call, query)))
         if "action" in chosen and served.messages.sarsa:
-            next_actions[query.get("episode")] = chosen["action"]
+            next_actions[served.messages.play_query(query).get("episode")] = chosen["action"]
     body: dict[str, Any] = {"choices": choices}
     if not steps:
         return Reply(body)
@@ -61,7 +63,7 @@ def _choice(worker: Worker, served: Served, call: Call, message: Any) -> Waits[d
 def _read(
     served: Served, call: Call, batches: list[tuple[str, list[Any]]], next_actions: dict[Any, int]
 ) -> tuple[Submission, list[Invalid]]:
-    messages, errors = [], list[Invalid]()
+    messages, errors = list[Message](), list[Invalid]()
     for batch_id, stretches in batches:
         steps = [step for one in stretches for step in served.messages.batches.read(one, errors)]
         messages.append(entries.message(call.sender, batch_id, steps))
@@ -71,4 +73,19 @@ def _read(
     ):
         action = next_actions.pop(step.episode, None)
         step.next_action = action if step.next_action is None else step.next_action
+    if served.capacity:
+        errors += _leave_out_what_cannot_fit(served.capacity, messages)
     return Submission([one for one in messages if one.transitions], whole=False), errors
+
+
+def _leave_out_what_cannot_fit(capacity: TableCapacity, messages: list[Message]) -> list[Invalid]:
+    """A full table goes on learning the states that it has."""
+    steps = [step for one in messages for step in one.transitions]
+    try:
+        if steps and capacity.may_fill(len(steps), max([len(step.state) for step in steps])):
+            capacity.admit(steps)
+    except Invalid as error:
+        for one in messages:
+            one.transitions = [step for step in one.transitions if not capacity.new_states([step])]
+        return [error] * (len(steps) - sum(len(one.transitions) for one in messages))
+    return []

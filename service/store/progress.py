@@ -84,6 +84,8 @@ class Progress(msgspec.Struct):
     # For the senders that were most lately screened out; and those that never are.
     set_aside: dict[str, SetAside] = {}
     trusted: set[str] = set()
+    # Between these revisions a change of rewards was held back, so nothing is ever learned there.
+    held_back: list[tuple[int, int]] = []
     # The log position after which transitions belong in replay.
     started_at: int = 0
     # The latest rollback, upload or changed file, or the start of a rebuild that ignored them.
@@ -125,6 +127,15 @@ class Progress(msgspec.Struct):
     def begin_lineage(self) -> None:
         self.lineage = secrets.randbits(52)
 
+    def hold_back(self, after: int) -> None:
+        self.held_back = [*self.held_back, (after, 2**62)][-_EVENTS:]
+
+    def stop_holding_back(self, revision: int) -> None:
+        self.held_back = [(after, min(until, revision)) for after, until in self.held_back]
+
+    def is_held_back(self, position: int) -> bool:
+        return any(after < position <= until for after, until in self.held_back)
+
     def barred(self) -> set[str]:
         return {sender for sender, aside in self.set_aside.items() if aside.whole}
 
@@ -137,6 +148,7 @@ class Progress(msgspec.Struct):
     def restart(self, revision: int) -> None:
         """What was played up to here says nothing of the values from here on."""
         self.started_at, self.recent_returns = revision, []
+        self.stop_holding_back(revision)
         self.activity.largest_reward = (0.0, "")
 
     def note(self, revision: int, kind: str, detail: str) -> None:

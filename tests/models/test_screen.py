@@ -112,3 +112,8 @@ def test_a_replay_drops_a_sender_and_keeps_the_others_linked():
         [1, 2, 3],
         [1, 2, -1],
     )
+
+
+def test_a_sender_that_is_set_aside_is_not_believed_for_being_alone():
+    screen = Screen(DiscreteStates(), 0, barred=["player/eve"])
+    assert screen.admit([step("player/eve", 0, 0, -900.0)], 0, 3, ()).admitted == []

@@ -116,3 +116,10 @@ def test_a_page_that_is_turned_away_is_logged_with_the_option(serve, origin):
     service = serve()
     service.create().post("/play", {}, headers={"Origin": origin})
     until(lambda: "--origins" in service.log)
+
+
+def test_a_full_table_leaves_out_only_the_steps_from_new_states(serve):
+    policy = serve("--max-states", 2).create()
+    policy.ok("/transitions", [[state, 0, 0, None, True] for state in (0, 2)])
+    reply = policy.ok("/play", batch())
+    assert (reply["accepted"], "the table is full" in reply["errors"][0]) == (2, True)

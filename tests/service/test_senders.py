@@ -166,10 +166,20 @@ def test_a_broken_update_is_held_back_until_it_is_mended_or_accepted(upload):
     good.play(1500)
     assert kinds(taxi)[-1] == "restored"
     assert taxi.post("/accept-rewards").status == 409
+    taxi.ok("/rebuild", {"version": 1, "without": "player/0"})
+    assert good.evaluate(20) > 6
     broken.play(1500)
     command(taxi, "accept-rewards")
     broken.play(2000)
     assert good.evaluate(20) < 0
+
+
+def test_one_player_cannot_say_what_the_games_rewards_are(admin, trained):
+    taxi = admin.policy("unlisted")
+    taxi.ok("/versions", {"q": json.loads((trained / "taxi.json").read_text())["q_table"]})
+    Players(taxi, TAXI, 1, usual=HugeRewards, count=1).play(1000)
+    Players(taxi, TAXI, 2).play(1500)
+    assert "rewards changed" not in kinds(taxi)
 
 
 def test_a_broken_update_is_held_back_for_a_developer_too(upload):

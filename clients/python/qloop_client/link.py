@@ -167,13 +167,16 @@ class Link:
                     continue
                 asked = [self._queries.pop(one) for one in list(self._queries)[:_MOST_QUERIES]]
                 self._ask_at, self._asked_at = now if self._queries else math.inf, now
-            if creates_at <= now:
-                self._create()
-            if asked or sends_at <= now:
-                self._play(asked)
-            if downloads_at <= now and not self._creation:
-                self._asked_at = time.monotonic()
-                self._download()
+            try:
+                if creates_at <= now:
+                    self._create()
+                if asked or sends_at <= now:
+                    self._play(asked)
+                if downloads_at <= now and not self._creation:
+                    self._asked_at = time.monotonic()
+                    self._download()
+            except (LookupError, TypeError, ValueError) as error:
+                self._must_retry(Reply(502, {"detail": f"a reply cannot be used: {error!r}"}))
             self._asked_at = math.inf
         self.service.close()
 

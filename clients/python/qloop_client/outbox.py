@@ -42,6 +42,7 @@ class Outbox:
         self.dropped = 0
         self._size, self._lock = size, threading.Lock()
         self._open: deque[Step] = deque()
+        self._open_bytes = 0
         self._batches = deque(kept)
         self._steps = sum(batch.steps for batch in kept)
         self._bytes = sum(len(batch.data) for batch in kept)
@@ -53,15 +54,16 @@ class Outbox:
         return self._steps + len(self._open)
 
     def add(self, step: Step) -> bool:
-        if full := len(self) >= self._size or self._bytes >= QUEUE_BYTES:
+        if full := len(self) >= self._size or self._bytes + self._open_bytes >= QUEUE_BYTES:
             self.dropped += 1
         else:
             self._open.append(step)
+            self._open_bytes += len(step.next_state)
         return not full
 
     def seal(self) -> None:
         with self._lock:
-            left = len(self._open)
+            left, self._open_bytes = len(self._open), 0
             while left > 0:
                 left -= self._seal_some()
 

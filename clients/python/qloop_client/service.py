@@ -60,7 +60,9 @@ class Service:
         except Exception as error:
             logger.debug("the key's function failed", exc_info=True)
             return Reply(0, {"detail": f"no key: {error!r}"})
-        if key:
+        if key := str(key or "").strip():
+            if not (key.isascii() and key.isprintable()):
+                return Reply(401, {"detail": "the key has characters that no key has"})
             headers["Authorization"] = f"Bearer {key}"
         try:
             reply = self._pool.urlopen(method, self._path + route, body, headers, redirect=False)
