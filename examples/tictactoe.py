@@ -6,6 +6,7 @@ game ended.
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import qloop
 
@@ -14,7 +15,7 @@ TURN, MIRROR = (6, 3, 0, 7, 4, 1, 8, 5, 2), (2, 1, 0, 5, 4, 3, 8, 7, 6)
 VIEWS = [tuple(range(9)), MIRROR]
 for _ in range(6):
     VIEWS.append(tuple(VIEWS[-2][cell] for cell in TURN))
-GAMES = 6000
+GAMES, AT_ONCE = 6000, 30
 
 
 def view(board: str) -> tuple[str, tuple[int, ...]]:
@@ -26,8 +27,8 @@ def has_won(board: str, side: str) -> bool:
     return any(all(board[cell] == side for cell in line) for line in LINES)
 
 
-def play(players: dict[str, qloop.Client]) -> None:
-    board = "." * 9
+def play(client: qloop.Client) -> None:
+    board, players = "." * 9, {"X": client.player(), "O": client.player()}
     for turn, side in enumerate("XOXOXOXOX"):
         state, cells = view(board)
         mask = [mark == "." for mark in state]
@@ -45,12 +46,11 @@ def play(players: dict[str, qloop.Client]) -> None:
 
 
 def main(url: str = "http://127.0.0.1:8000") -> None:
-    with qloop.Client("tictactoe", url) as x, qloop.Client("tictactoe", url) as o:
+    with qloop.Client("tictactoe", url) as client, ThreadPoolExecutor(AT_ONCE) as tables:
         # Optimistic first values make it try every move.
         learning = {"alpha": 0.3, "initial_value": 1, "epsilon_steps": 25_000, "epsilon_floor": 0.1}
-        x.create(9, learning=learning)
-        for _ in range(GAMES):
-            play({"X": x, "O": o})
+        client.create(9, learning=learning)
+        list(tables.map(play, [client] * GAMES))
     print(f"Played {GAMES:,} games. Ask for a move at {url}/v1/policies/tictactoe/act")
 
 

@@ -102,7 +102,6 @@ def minimax(board):
     return max((-minimax(after) for after in moves(board)), default=0)
 
 
-@pytest.mark.timeout(480)
 def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
     subprocess.run([sys.executable, "examples/tictactoe.py", front.url], cwd=ROOT, check=True)
     policy = front.policy("tictactoe")

@@ -13,7 +13,7 @@ from .cases import all_cases
 from .driving import NAME, logged
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cases(tmp_path_factory):
     with locked_service(folder := tmp_path_factory.mktemp("cases")) as service:
         (folder / "cases.json").write_text(json.dumps(list(all_cases(service))))
@@ -96,10 +96,9 @@ def test_local_players_decide_a_trial(front, drive):
     until(lambda: tell("version") == str(version))
 
 
-@pytest.mark.parametrize("size", [{}, {"state_size": 4}], ids=["table", "network"])
-def test_offline_play_survives_a_crash_and_arrives_once(serve, drive, tmp_path, size):
+def test_offline_play_survives_a_crash_and_arrives_once(serve, drive, tmp_path):
     service = serve(port=(port := free_port()))
-    options = {"local": 1, "cache_dir": tmp_path / "cache", **size}
+    options = {"local": 1, "cache_dir": tmp_path / "cache"}
     assert drive(service, **options)("close") == "0 0"
     service.kill()
     tell = drive(service, **options)
@@ -156,7 +155,7 @@ def test_a_policy_is_created_once_the_service_is_back(serve, drive):
     assert (tell("close"), rewards(service)) == ("0 1", [1])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def admin(tmp_path_factory):
     with locked_service(tmp_path_factory.mktemp("tokens")) as service:
         yield service

@@ -33,6 +33,7 @@ LEAST_ROLE = {
     ),
     **dict.fromkeys([("GET", "/v2/health/live"), ("GET", "/v2/health/ready")]),
     ("GET", "/v2"): "act",
+    ("POST", f"{POLICY}/play"): "act",
     **{
         (method, f"/v2/models/<name>{version}{route}"): "act"
         for version in ("", "/versions/<version>")

@@ -308,6 +308,10 @@ def test_replies_have_exactly_the_documented_fields(serve):
     check("PATCH", policy, {"learning": {"paused": True}})
     check("POST", f"{policy}/step?wait=applied", STEP)
     check("POST", f"{policy}/transitions", STEP)
+    stretch = {"states": [0, 1], "actions": [0], "rewards": [1]}
+    check("POST", f"{policy}/play?wait=applied", {"batches": [{"id": 1, "episodes": [stretch]}]})
+    token = service.request("POST", "/v1/tokens", {"player": "bo"}).json()["token"]
+    check("PUT", policy, {"actions": 2}, headers={"Authorization": f"Bearer {token}"})
     for route in ("", "/versions", "/senders", "/activity", "/table"):
         check("GET", policy + route)
     for path in ("/v1/policies", "/healthz", "/readyz"):

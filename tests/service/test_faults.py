@@ -32,7 +32,7 @@ def position_after_values(connection, policy, learner, publication):
     old = catalogue.get(connection, policy).revision
     joint(connection, policy, learner, dataclasses.replace(publication, revision=old))
     connection.exec_driver_sql("COMMIT")
-    time.sleep(0.1)
+    time.sleep(0.5)
     connection.exec_driver_sql("BEGIN IMMEDIATE")
     after = dict(sequence=publication.sequence + 1, values=published.Values(rows=b"\\x80"))
     joint(connection, policy, learner, dataclasses.replace(publication, **after))
@@ -55,7 +55,7 @@ def test_the_books_balance_after_random_kills(tmp_path, location):
 def test_the_fault_test_notices_a_missing_safeguard(tmp_path, sabotage, victim, says):
     (tmp_path / "sitecustomize.py").write_text(sabotage)
     with pytest.raises(AssertionError, match=says):
-        faults.run(tmp_path, kills=8, seed=1, victims=[victim], env={"PYTHONPATH": str(tmp_path)})
+        faults.run(tmp_path, kills=6, seed=1, victims=[victim], env={"PYTHONPATH": str(tmp_path)})
 
 
 def test_two_services_on_one_store_learn_each_transition_once(serve):

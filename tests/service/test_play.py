@@ -123,3 +123,14 @@ def test_a_full_table_leaves_out_only_the_steps_from_new_states(serve):
     policy.ok("/transitions", [[state, 0, 0, None, True] for state in (0, 2)])
     reply = policy.ok("/play", batch())
     assert (reply["accepted"], "the table is full" in reply["errors"][0]) == (2, True)
+
+
+def test_a_token_that_may_only_act_gets_its_actions_and_teaches_nothing(tmp_path):
+    with locked_service(tmp_path) as service:
+        policy = service.create()
+        token = service.request("POST", "/v1/tokens", {"player": "a", "role": "act"}).json()[
+            "token"
+        ]
+        asked = batch() | {"queries": [{"state": 0}]}
+        reply = policy.post("/play", asked, headers={"Authorization": f"Bearer {token}"})
+        assert (reply.status, len(reply.json()["choices"]), logged(policy)) == (403, 1, [])
