@@ -59,7 +59,7 @@ def main() -> None:
     )
     for env_id in GAMES:
         steps = played(env_id, TRANSITIONS)
-        for senders, size, runs in ((1, 1000, 3), (10, 1000, 3), (1000, 100, 3), (100_000, 4, 1)):
+        for senders, size, runs in ((1, 1000, 3), (10, 1000, 3), (100_000, 4, 1)):
             bodies = [orjson.dumps(steps[at : at + size]) for at in range(0, TRANSITIONS, size)]
             pairs = [
                 ingest(env_id, bodies, senders, "guarded")

@@ -144,6 +144,8 @@ def run(folder, kills, seed, *options, victims=("worker", "learner", "all"), env
     try:
         create_books(service)
         finish, killed = start_senders(service.url, seed), Counter()
+        books = Client(service.url).policy("books")
+        until(lambda: books.describe()["transitions"]["applied"])
         for kill in range(kills):
             time.sleep(dice.uniform(0.05, 0.3))
             victim = victims[kill] if kill < len(victims) else dice.choice(victims)

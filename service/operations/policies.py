@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
-from ...models.errors import shown
+from ...models.errors import Invalid, shown
 from ...models.policy import Description, Policy, is_frozen, kind_of, read_note, spaces_text
 from ...models.spaces import Actions, VectorStates
 from ..api import limits
@@ -72,7 +72,11 @@ def _without_admin(worker: Worker, name: str, body: bytes, refusal: Problem) -> 
     if record is None:
         how = "make it once from your own machine or backend, by `create` or `qloop push`"
         return Problem(403, f"{no_policy(name)}, and only an admin key makes one: {how}")
-    if type(asked := read_json(body)) is dict:
+    try:
+        asked = read_json(body)
+    except (Problem, Invalid):
+        return refusal
+    if type(asked) is dict:
         held, actions, size = record.description, asked.get("actions"), asked.get("state_size")
         _check_order(name, held.actions, actions)
         count = len(actions) if type(actions) is list else actions

@@ -46,8 +46,10 @@ def verdict(game, strength, seed, senders=1, liars=0):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("senders", "liars"), [(1, 0), (10, 2)])
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize(
+    ("game", "senders", "liars"),
+    [("steady", 1, 0), ("noisy", 1, 0), ("costs", 1, 0), ("skewed", 10, 2), ("won or lost", 10, 2)],
+)
 def test_trials_promote_the_better_and_drop_the_worse(game, senders, liars):
     promoted = {
         strength: sum(

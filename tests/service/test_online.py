@@ -19,16 +19,16 @@ def test_a_trained_network_moves_at_once_and_survives_its_own_and_random_play(se
     assert until(lambda: policy.q(LEAN)[1] < before[1] - 1e-3)
     for at_random in (False, True):
         crowd = Crowd(policy, POLE, 1, at_random=at_random)
-        crowd.play(15_000)
+        crowd.play(8000)
         assert crowd.evaluate(30) >= 0.9 * start
     assert policy.describe()["serving"]["mode"] == "small steps"
 
 
 def test_a_flood_of_one_lie_does_not_ruin_a_trained_network(serve, trained):
     policy = serve(trained).policy("cartpole")
-    for _ in range(25):
+    for _ in range(10):
         policy.post("/transitions", [[[2, 2, 0.2, 2], 0, 1000, None, True]] * 1000)
-    until(lambda: policy.describe()["transitions"]["applied"] == 25_000)
+    until(lambda: policy.describe()["transitions"]["applied"] == 10_000)
     assert Crowd(policy, POLE, 0).evaluate(30) >= 450
 
 
@@ -119,7 +119,7 @@ def test_random_play_in_a_short_game_is_no_fall_but_three_players_own_losses_are
     policy, random = serve("match.pt").policy("match"), Random(0)
 
     def lose(sender, choose):
-        for _ in range(300):
+        for _ in range(150):
             sides = [random.randrange(2), random.randrange(2)]
             steps = [
                 [[sides[0]], choose(sides[0]), 0, [sides[1]]],

@@ -74,7 +74,7 @@ def test_a_blank_policy_learns_from_its_only_player_at_once(admin):
 
 def test_a_table_that_was_learned_live_is_proven_when_others_come(admin):
     walker = admin.create()
-    for episode in range(120):
+    for episode in range(300):
         place, reply = 2, walker.ok("/step", {"state": 2, "episode": episode})
         while "action" in reply:
             step = {"state": place, "action": reply["action"], "episode": episode}
