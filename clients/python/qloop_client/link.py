@@ -192,7 +192,7 @@ class Link:
                 self._refuse(reply.detail)
             elif self.local:
                 self._download()
-        if not first.done():
+        if not first.done():  # as it is on a later try
             first.set_result(reply)
 
     def _play(self, asked: list[tuple[Json, Future[Json]]]) -> None:
@@ -214,12 +214,13 @@ class Link:
 
     def _settle(self, reply: Reply, batches: list[Batch]) -> None:
         # The policy, or the right to teach it, may yet come back.
-        if reply.status == 404 and self._creation:
-            self._retry_at = 0
-        elif reply.status == 401:
+        if reply.status == 401:
             self.warn_once(reply.detail)
         elif reply.status in (403, 404):
-            self._refuse_once(reply.detail)
+            if reply.status == 404 and self._creation:
+                self._retry_at = 0
+            else:
+                self._refuse_once(reply.detail)
             reply = reply._replace(status=503)
         if not batches or self._must_retry(reply):
             return
