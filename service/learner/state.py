@@ -48,8 +48,8 @@ class LearnerState:
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
             self.screen = screen_for(record.description, self.progress)
-            # Whether a version is served as it is, and whether the learner then has a table apart.
-            self.apart = self.serves_proven = False
+            # Whether a version is served as it is.
+            self.serves_proven = False
             self.served = published.load(connection, record, partial(self._resume, connection))
         # Whether what is served follows from what was last published, and by how many bytes.
         self._follows, self._bytes_since_snapshot = True, 0
@@ -60,8 +60,8 @@ class LearnerState:
         description, progress = policy.description, self.progress
         data = published.learner_state(connection, self.policy)
         saved = safetensors.numpy.load(data) if data else {}
-        self.apart = self.serves_proven = _CANDIDATE in saved
-        if self.apart:
+        self.serves_proven = _CANDIDATE in saved
+        if self.serves_proven:
             policy = with_description(unpack(saved[_CANDIDATE].tobytes(), True), description)
         self.learner = learner_for(policy)
         after = progress.snapshot_at or self.latest(self.learner.replay_size)
@@ -83,6 +83,11 @@ class LearnerState:
     def learning(self) -> Learning:
         return self.served.description.learning
 
+    @property
+    def apart(self) -> bool:
+        """Whether the learner's table is another one than is served."""
+        return self.serves_proven and self.served.description.tabular
+
     def epsilon(self) -> float:
         return self.progress.epsilon(self.learning)
 
@@ -93,10 +98,10 @@ class LearnerState:
 
     def serve(self, proven: Policy | None) -> None:
         """That version as it is or, with None, as much as the learner gives."""
-        apart = proven is not None and self.served.description.tabular
-        self._follows = self._follows and not (apart or self.apart)
+        was_apart = self.apart
         self.served = Policy(self.served.description, (proven or self.learner.servable()).values)
-        self.apart, self.serves_proven = apart, proven is not None
+        self.serves_proven = proven is not None
+        self._follows = self._follows and not (was_apart or self.apart)
 
     def forget(self, transitions: Sequence[Transition]) -> None:
         self.learner.forget(transitions)
@@ -157,7 +162,7 @@ class LearnerState:
 
     def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
         """Leaves behind all that came before, unless a learner that has got this far is given."""
-        self.served, self.apart, self.serves_proven = policy, False, False
+        self.served, self.serves_proven = policy, False
         self.learner = reconfigured(learner or learner_for(policy), self.learning)
         self.progress.restart(self.revision)
         self._follows = False

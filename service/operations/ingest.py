@@ -62,10 +62,8 @@ def submit(
         worker.rate_limit.spend(
             call.grant, cost._replace(messages=0, batched=batched) if batched else cost
         )
-        if capacity and steps:
-            longest = max([len(one.state) for one in steps])
-            if capacity.may_fill(len(steps), longest):
-                capacity.admit(steps)
+        if capacity:
+            capacity.admit_if_nearly_full(steps)
     except (Problem, Invalid) as refusal:
         return refused(refusal)
     return worker.appender.submit(served.record.id, submission)

@@ -68,11 +68,10 @@ def _read(
         steps = [step for one in stretches for step in served.messages.batches.read(one, errors)]
         messages.append(entries.message(call.sender, batch_id, steps))
     # For SARSA. Filled in after the digests are taken, so that a retry is still the same content.
-    for step in reversed(
-        [step for one in messages for step in one.transitions] * bool(next_actions)
-    ):
-        action = next_actions.pop(step.episode, None)
-        step.next_action = action if step.next_action is None else step.next_action
+    if next_actions:
+        for step in reversed([step for one in messages for step in one.transitions]):
+            action = next_actions.pop(step.episode, None)
+            step.next_action = action if step.next_action is None else step.next_action
     if served.capacity:
         errors += _leave_out_what_cannot_fit(served.capacity, messages)
     return Submission([one for one in messages if one.transitions], whole=False), errors
@@ -82,8 +81,7 @@ def _leave_out_what_cannot_fit(capacity: TableCapacity, messages: list[Message])
     """A full table goes on learning the states that it has."""
     steps = [step for one in messages for step in one.transitions]
     try:
-        if steps and capacity.may_fill(len(steps), max([len(step.state) for step in steps])):
-            capacity.admit(steps)
+        capacity.admit_if_nearly_full(steps)
     except Invalid as error:
         for one in messages:
             one.transitions = [step for step in one.transitions if not capacity.new_states([step])]

@@ -43,6 +43,11 @@ class TableCapacity:
         rows = self._table.rows
         return {key for key in self._keys(transitions) if key not in rows}
 
+    def admit_if_nearly_full(self, transitions: list[Transition]) -> None:
+        longest = max([len(step.state) for step in transitions], default=0)
+        if transitions and self.may_fill(len(transitions), longest):
+            self.admit(transitions)
+
     def admit(self, transitions: list[Transition]) -> None:
         """All of the transitions, or none."""
         rows, new = self._table.rows, self.new_states(transitions) - self._admitted
