@@ -80,13 +80,15 @@ def train(
     from ..training.plan import TablePlan, as_toml, plan_for, settings_of
     from ..training.records import RunFolder, read_config
     from ..training.unused import Reasons, Settings, refuse_unused, unused_online
-    from . import runs
+    from . import from_log, runs
 
     kind = _kind(out, algo, will_train=not show_config)
     filed = read_config(config) if config else {}
     typed = _typed(assignments, filed, {**budget, "algo": None if algo == "dqn" else algo})
     if log is not None and not (env or resume):
-        runs.offline(log, columns, init, without, kind, filed, typed, None if show_config else out)
+        from_log.train(
+            log, columns, init, without, kind, filed, typed, None if show_config else out
+        )
         return
     if env is None or log or columns or init or without:
         raise click.UsageError(
