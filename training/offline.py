@@ -21,9 +21,9 @@ from ..models.policy import (
 )
 from ..models.served_settings import live_settings
 from ..models.transitions import Transition
+from .offline_settings import OfflineRun
 from .offline_tables import fit_table
 from .plan import applied
-from .settings import OfflineRun
 
 # Is told the share of the run that is done, and says whether to go on.
 Progress = Callable[[float], bool]

@@ -16,7 +16,7 @@ from ..models.tables.q_learning import QLearner
 from ..models.tables.table import Table
 from ..models.transitions import Transition
 from .learners import sink_untried
-from .settings import OfflineRun
+from .offline_settings import OfflineRun
 
 _FINAL_ALPHA = 0.01
 # Fewer steps than this cannot speak for themselves against the rest of the log.

@@ -57,11 +57,3 @@ class NetworkRun(Run, frozen=True, kw_only=True):
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Meta(description="auto takes a GPU where one pays.")
     ] = "auto"
-
-
-class OfflineRun(msgspec.Struct, frozen=True, kw_only=True):
-    seed: Seed = 0
-    steps: Annotated[
-        Positive,
-        Meta(description="Gradient steps, the most sweeps of planning, or a table's updates."),
-    ] = 10_000

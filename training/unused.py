@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..models.errors import Invalid
-from ..models.hyperparameters import NetworkLearning
 
 Settings = Mapping[str, Any]
 # For each setting that has no effect: why not.
@@ -31,7 +30,7 @@ def refuse_unused(
 
 
 def unused_online(settings: Settings, binned: bool) -> Reasons:
-    unused, epsilon = _unused_anywhere(settings), settings["epsilon"]
+    unused, epsilon = unused_anywhere(settings), settings["epsilon"]
     if settings["exploration"] == "uncertainty":
         schedule = [name for name in settings if name.startswith("epsilon")]
         unused |= dict.fromkeys([*schedule, "hold"], "exploration goes by uncertainty, not epsilon")
@@ -58,21 +57,7 @@ def unused_online(settings: Settings, binned: bool) -> Reasons:
     return unused
 
 
-def unused_offline(settings: Settings, has_next_actions: bool) -> Reasons:
-    unused = _unused_anywhere(settings)
-    exploring = [name for name in settings if name.startswith(("epsilon", "exploration"))]
-    unused |= dict.fromkeys(exploring, "nothing is played with --from")
-    unused["paused"] = "what is trained with --from is never paused"
-    whole = "--from learns from the whole log at once"
-    unused["warm_up"] = whole
-    if settings.get("replay", 0) > NetworkLearning().replay:  # a smaller one holds when served
-        unused["replay"] = whole
-    if settings.get("algo") == "sarsa" and not has_next_actions:
-        unused["algo"] = "SARSA needs a next_action, and the log has none"
-    return unused
-
-
-def _unused_anywhere(settings: Settings) -> Reasons:
+def unused_anywhere(settings: Settings) -> Reasons:
     unused = {}
     if "alpha" in settings:
         unused["publish"] = "a table's updates are always served"

@@ -3,9 +3,18 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from ..models.errors import Invalid
-from .options import FILE, episodes_option, json_option, seed_option, url_option
+from .options import (
+    FILE,
+    columns_option,
+    episodes_option,
+    json_option,
+    seed_option,
+    url_option,
+    without_option,
+)
 from .progress import interruptible
 from .reports import echo_returns, read_policy
 
@@ -13,11 +22,36 @@ from .reports import echo_returns, read_policy
 @click.command("eval")
 @click.argument("file", type=FILE)
 @click.option("--env", help="The environment, if not the one that the policy was trained on.")
+@click.option(
+    "--from", "log", type=FILE, help="Estimate from this log of transitions, with no environment."
+)
+@columns_option
+@without_option
 @episodes_option
 @seed_option
 @json_option
-def evaluate(file: Path, env: str | None, episodes: int, seed: int, as_json: bool) -> None:
+def evaluate(
+    file: Path,
+    env: str | None,
+    log: Path | None,
+    columns: tuple[str, ...],
+    without: tuple[str, ...],
+    episodes: int,
+    seed: int,
+    as_json: bool,
+) -> None:
     """Measure the greedy returns of a policy file. Ctrl-C reports the episodes so far."""
+    if log is not None:
+        from . import from_log
+
+        source = click.get_current_context().get_parameter_source("episodes")
+        if env or source is not ParameterSource.DEFAULT:
+            raise click.UsageError("Nothing is played with --from: leave out --env and --episodes.")
+        from_log.evaluate(file, log, columns, without, seed, as_json)
+        return
+    if columns or without:
+        raise click.UsageError("Only --from goes with --column and --without.")
+
     from ..models.policy import kind_of
     from ..training.environments import environment_for
     from ..training.evaluation import Evaluator

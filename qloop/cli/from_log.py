@@ -11,8 +11,9 @@ from ..models.files.logs.reader import read_log
 from ..models.policy import kind_of, spaces_text
 from ..training.logged import description_for, leave_out, order_given, transitions_in, understood
 from ..training.offline import learn_from, settings_for
+from ..training.offline_settings import unused_offline
 from ..training.plan import explained, values_of
-from ..training.unused import Reasons, Settings, refuse_unused, unused_offline
+from ..training.unused import Reasons, Settings, refuse_unused
 from .progress import interruptible, progress_bar
 from .reports import write_policy
 
@@ -22,12 +23,15 @@ def train(
     columns: tuple[str, ...],
     init: Path | None,
     without: tuple[str, ...],
+    imitate: bool,
     kind: str,
     filed: Settings,
     typed: Settings,
     out: Path | None,
 ) -> None:
     """With no `out`, it prints the settings that it would train by."""
+    if imitate:
+        raise Invalid("is not available yet", "--imitate")
     tell = partial(click.echo, err=out is None)
     log, start = read_log(file, columns), load_policy(init) if init else None
     if start and kind_of(start.description) != kind:
@@ -77,3 +81,14 @@ def train(
     if reached < 1:
         click.echo(f"Interrupted at {reached:.0%}, with what was learned so far kept.")
     click.echo(f"Wrote {out}. It has not been played: try `qloop eval`, or `qloop push --trial`.")
+
+
+def evaluate(
+    file: Path,
+    log_file: Path,
+    columns: tuple[str, ...],
+    without: tuple[str, ...],
+    seed: int,
+    as_json: bool,
+) -> None:
+    raise Invalid("is not available yet", "--from")

@@ -15,6 +15,17 @@ seed_option = click.option(
     "--seed", default=0, type=click.IntRange(0), show_default=True, help="The first episode's seed."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+columns_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    help="With --from: which column holds a field, as in terminated=fin, state=x,y or "
+    "state=pos_*. ignore=COLUMN leaves one out.",
+)
+without_option = click.option(
+    "--without", multiple=True, metavar="SENDER", help="With --from: leave this sender out."
+)
 url_option = click.option(
     "--url",
     default=lambda: f"http://127.0.0.1:{os.environ.get('QLOOP_PORT', 8000)}",

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from .options import FILE
+from .options import FILE, columns_option, without_option
 
 _ALGORITHMS = {"planning": "table", "q-learning": "table", "sarsa": "table", "dqn": "dqn"}
 # A resumed run's learner was built with these.
@@ -47,16 +47,13 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
 @click.option(
     "--from", "log", type=FILE, help="Learn from this NDJSON or CSV of transitions, with no ENV."
 )
+@columns_option
+@without_option
 @click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="FIELD=COLUMN",
-    help="With --from: which column holds a field, as in terminated=fin, state=x,y or "
-    "state=pos_*. ignore=COLUMN leaves one out.",
-)
-@click.option(
-    "--without", multiple=True, metavar="SENDER", help="With --from: leave this sender out."
+    "--imitate",
+    is_flag=True,
+    help="With --from: play as the log's players did, whatever they earned. "
+    "A log with no rewards implies it.",
 )
 @click.option("--init", type=FILE, help="With --from: the policy file to start from.")
 def train(
@@ -65,6 +62,7 @@ def train(
     columns: tuple[str, ...],
     init: Path | None,
     without: tuple[str, ...],
+    imitate: bool,
     out: Path,
     algo: str | None,
     config: Path | None,
@@ -87,13 +85,13 @@ def train(
     typed = _typed(assignments, filed, {**budget, "algo": None if algo == "dqn" else algo})
     if log is not None and not (env or resume):
         from_log.train(
-            log, columns, init, without, kind, filed, typed, None if show_config else out
+            log, columns, init, without, imitate, kind, filed, typed, None if show_config else out
         )
         return
-    if env is None or log or columns or init or without:
+    if env is None or log or columns or init or without or imitate:
         raise click.UsageError(
             "Give either ENV, or --from LOG. Only ENV goes with --resume, "
-            "and only --from with --column, --init and --without."
+            "and only --from with --column, --imitate, --init and --without."
         )
     before: dict[str, Any] = {}
     chosen = filed | typed
