@@ -25,6 +25,7 @@ from gymnasium.wrappers import (
 
 from ..models.errors import Invalid
 from ..models.spaces import Mask
+from .atari import PREPROCESSING, Preprocessed, raw_options
 from .gridworld import GridWorld
 
 Env = gymnasium.Env[Any, Any]
@@ -53,9 +54,12 @@ class Environment:
         if ":" in self.id and str(Path.cwd()) not in sys.path:
             sys.path.insert(0, str(Path.cwd()))
         failures = [] if ":" in self.id else register_installed(self.id)
+        options = dict(self.options)
+        preprocessed = options.pop(PREPROCESSING, False)
+        options = raw_options(options) if preprocessed else options
         try:
             with warnings.catch_warnings(action="ignore"):
-                env = gymnasium.make(self.id, disable_env_checker=True, **self.options)
+                env = gymnasium.make(self.id, disable_env_checker=True, **options)
         except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
             advice = ""
             if isinstance(error, gymnasium.error.UnregisteredEnv) and ":" not in self.id:
@@ -67,7 +71,10 @@ class Environment:
             raise Invalid(f"cannot make the environment {self.id}: {error}{advice}") from None
         if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
             env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
-        if env.spec is None or env.spec.max_episode_steps is None:
+        limit = env.spec and env.spec.max_episode_steps
+        if preprocessed:  # the emulator has a limit of its own, of half an hour's play
+            env = TimeLimit(Preprocessed(env), limit) if limit else Preprocessed(env)
+        elif limit is None:
             env = TimeLimit(env, DEFAULT_STEP_LIMIT)
         atexit.register(env.close)
         if self.numbers_only and isinstance(space := env.observation_space, spaces.Dict):

@@ -2,10 +2,8 @@
 
 import json
 import math
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -14,6 +12,7 @@ from ..models.errors import Invalid, unknown_name
 from ..models.hyperparameters import BLANK_TABLE, NetworkLearning, TableLearning, changed
 from ..models.networks.architecture import Architecture, image_shape
 from .environments import Env, Environment
+from .presets import default_options, preset_for
 from .settings import NetworkRun, Run, TableRun
 from .spaces import actions_of, has_real_numbers, network_states
 
@@ -73,11 +72,11 @@ def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
     options = chosen.pop("env", {})
     if not isinstance(options, dict):
         raise Invalid("expected the environment's keyword arguments, as in env.NAME=VALUE", "env")
+    options = default_options(environment_id, kind, options)
     environment = Environment(environment_id, options, numbers_only=kind == "dqn")
     env = environment.make()
     actions_of(env)
-    presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
-    preset = presets.get(environment_id, {})
+    preset = preset_for(environment)
     if kind == "table":
         run, learning = _table_settings(env, preset, chosen)
         return TablePlan(environment, run, learning, has_real_numbers(env.observation_space))

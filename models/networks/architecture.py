@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from ..errors import Invalid
 from ..spaces import VectorStates
 from ..spaces.layouts import Positive
 from .layers import Channels, Convolution, Dueling, Layer, Linear, Norm, Relu, Scale
@@ -23,6 +24,13 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True):
     hidden: Annotated[
         tuple[Positive, ...], Meta(max_length=16, description="The sizes of the hidden layers.")
     ] = (64, 64)
+    convolutions: Annotated[
+        tuple[tuple[Positive, Positive, Positive], ...],
+        Meta(
+            max_length=16,
+            description="For images: each one's [filters, kernel, stride]; [] goes by their size.",
+        ),
+    ] = ()
     dueling: Annotated[
         bool, Meta(description="Learn a state's value apart from each action's advantage.")
     ] = True
@@ -37,11 +45,16 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True):
             if channels_last:
                 layers.append(Channels(states.frames, rows * columns, channels))
             shape = (states.frames * channels, rows, columns)
-            for filters, kernel, stride in _convolutions(min(rows, columns)):
+            for filters, kernel, stride in self.convolutions or _convolutions(min(rows, columns)):
+                if kernel > min(shape[1:]):
+                    left = f"{shape[1]} by {shape[2]}"
+                    raise Invalid(f"a kernel of {kernel} does not fit in {left}", "convolutions")
                 convolution = Convolution(shape, filters, kernel, stride)
                 layers += [convolution, Relu()]
                 shape = convolution.output()
             size = math.prod(shape)
+        elif self.convolutions:
+            raise Invalid("has no effect, since the states are not images", "convolutions")
         sizes = [size, *self.hidden]
         for before, after in pairwise(sizes):
             layers += [Linear(before, after), *[Norm(after)] * self.layer_norm, Relu()]

@@ -21,6 +21,7 @@ from ..learner import Learner
 from ..policy import NetworkDescription, Policy
 from ..transitions import Transition
 from .dqn_loss import QFunction, dqn_loss, n_step_targets
+from .images import pixel_scale, uncut_targets
 from .layers import Array, Arrays, Dueling, Linear, Scale
 from .modules import build
 from .network import Network
@@ -41,6 +42,9 @@ _TEMPERATURE = 0.1
 _SCALE = ("0.mean", "0.deviation")
 # How many states show that a scale is hopeless, and the spread in its own units that makes it so.
 _FAIR_SAMPLE, _NARROWEST, _WIDEST = 1000, 0.01, 20
+
+# More states are taken in parts: on a CPU, small enough ones to stay in its cache.
+_NUMBERS_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
 
 # torch's objects are here to stay, and looking through them for garbage takes a tenth of a second.
 gc.freeze()
@@ -64,6 +68,8 @@ class DqnLearner(Learner):
         self._owed, self._backlog = 0.0, 0
         self._began_blank = description.training is None and not network.is_scaled
         self._device = device
+        self._sees_pixels = network.states.dtype == "uint8"
+        self._rows_at_once = max(1, _NUMBERS_AT_ONCE[device] // network.states.size)
         self._online, self._target, self._average = (build(network).to(device) for _ in range(3))
         self._parameters = list(self._online.parameters())
         self._weights = {
@@ -215,7 +221,8 @@ class DqnLearner(Learner):
         learning, replay = self.learning, self.replay
         rows = replay.sample(updates * learning.batch_size, self.random)
         chooser = self._q(self._online if learning.double else self._target)
-        targets = n_step_targets(replay, rows, chooser, self._q(self._target), learning)
+        targets_of = uncut_targets if self._sees_pixels else n_step_targets
+        targets = targets_of(replay, rows, chooser, self._q(self._target), learning)
         unit = float(self._unit)
         columns = (replay.state[rows], replay.action[rows, None], targets[:, None] / unit)
         batches = (torch.split(self._tensor(column), learning.batch_size) for column in columns)
@@ -236,6 +243,9 @@ class DqnLearner(Learner):
 
     def _q(self, module: nn.Module) -> QFunction:
         def q_values(states: Array) -> Array:
+            if len(states) > self._rows_at_once:
+                parts = np.array_split(states, -(-len(states) // self._rows_at_once))
+                return np.concatenate([q_values(part) for part in parts])
             with torch.no_grad():
                 values: Array = module(self._tensor(states).float()).cpu().numpy()
             return values * float(self._unit)
@@ -269,8 +279,11 @@ class DqnLearner(Learner):
         """
         if not isinstance(self._start.layers[0], Scale):
             return
-        states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")
-        mean, deviation = states.mean(axis=1), states.std(axis=1)
+        if self._sees_pixels:
+            mean, deviation = pixel_scale(self.replay, self.random)
+        else:
+            states = self.replay.state[: len(self.replay)].T.astype(np.float64, order="C")
+            mean, deviation = states.mean(axis=1), states.std(axis=1)
         # An input that has not varied yet gives no scale but its own size.
         size = np.maximum(abs(mean), 1)
         varies = deviation > 1e-6 * size

@@ -21,7 +21,7 @@ class Scale(nn.Module):
         self.register_buffer("deviation", torch.ones(size))
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.deviation).clamp(-self.bound, self.bound)
+        return (x - self.mean).div_(self.deviation).clamp_(-self.bound, self.bound)
 
 
 class Channels(nn.Module):

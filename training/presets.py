@@ -1,0 +1,27 @@
+"""What known environments change from the general defaults."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from .atari import PREPROCESSING, is_atari, with_preprocessing
+from .environments import Environment, register_installed
+
+
+def default_options(environment_id: str, kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The environment's options for a new run: a network gets an Atari game preprocessed."""
+    name = environment_id.rpartition(":")[2]
+    if name == environment_id or environment_id.startswith("ale_py:"):
+        register_installed(name)
+    atari = kind == "dqn" and is_atari(gymnasium.registry.get(name))
+    return with_preprocessing(options) if atari else options
+
+
+def preset_for(environment: Environment) -> dict[str, dict[str, Any]]:
+    """Settings by kind of policy: those of the environment's family, and over them its own."""
+    presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
+    name = "Atari" if environment.options.get(PREPROCESSING) else environment.id.partition("/")[0]
+    family, own = presets.get(name, {}), presets.get(environment.id, {})
+    return {kind: family.get(kind, {}) | own.get(kind, {}) for kind in family | own}
