@@ -16,8 +16,13 @@ _REPLACED = ("obs_type", "frameskip", "sound_obs")
 _SIDE, _SKIP, _MOST_NOOPS = 84, 4, 30
 
 
-def is_atari(spec: gymnasium.envs.registration.EnvSpec | None) -> bool:
-    return spec is not None and spec.entry_point == "ale_py.env:AtariEnv"
+def is_atari(environment_id: str) -> bool:
+    """Whether ale-py has registered that id, which may name a module and may lack its version."""
+    name = environment_id.rpartition(":")[2]
+    return any(
+        spec.entry_point == "ale_py.env:AtariEnv" and name in (known, known.rpartition("-")[0])
+        for known, spec in gymnasium.registry.items()
+    )
 
 
 def with_preprocessing(options: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +45,10 @@ class Preprocessed(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         game: Any = env.unwrapped
+        if not hasattr(game, "ale"):
+            raise Invalid("this is no Atari game", f"env.{PREPROCESSING}")
+        if not isinstance(env.action_space, spaces.Discrete):
+            raise Invalid("Q-learning needs the game's own list of actions", "env.continuous")
         super().__init__(game)
         self.observation_space = spaces.Box(0, 255, (_SIDE, _SIDE), np.uint8)
         self.action_names = [name.lower() for name in game.get_action_meanings()]

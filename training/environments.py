@@ -1,8 +1,10 @@
 """Making gymnasium environments, and playing one."""
 
 import atexit
+import gc
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout, suppress
@@ -33,6 +35,12 @@ Env = gymnasium.Env[Any, Any]
 # For an environment with no limit of its own, where a poor policy would walk in circles for ever.
 DEFAULT_STEP_LIMIT = 1000
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
+# How the ids of well-known packages look, each one's module, and what pip calls it.
+_PACKAGES = {
+    r"ALE/|\w+NoFrameskip-": ("ale_py", '"qloop[atari]"'),
+    r"MinAtar/": ("minatar", "minatar"),
+    r"MiniGrid-|BabyAI-": ("minigrid", "minigrid"),
+}
 
 gymnasium.register("GridWorld-v0", GridWorld, max_episode_steps=100)  # type: ignore[arg-type]
 
@@ -51,32 +59,20 @@ class Environment:
     action_places: tuple[int, ...] = ()
 
     def make(self) -> Env:
-        if ":" in self.id and str(Path.cwd()) not in sys.path:
-            sys.path.insert(0, str(Path.cwd()))
-        failures = [] if ":" in self.id else register_installed(self.id)
         options = dict(self.options)
         preprocessed = options.pop(PREPROCESSING, False)
-        options = raw_options(options) if preprocessed else options
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                env = gymnasium.make(self.id, disable_env_checker=True, **options)
-        except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
-            advice = ""
-            if isinstance(error, gymnasium.error.UnregisteredEnv) and ":" not in self.id:
-                advice = " ".join(
-                    ["", *failures, f"If it is your own, name it as MODULE:{self.id}."]
-                )
-            if isinstance(error, ModuleNotFoundError) and ":" in self.id:
-                advice = f" The current folder is {Path.cwd()}."
-            raise Invalid(f"cannot make the environment {self.id}: {error}{advice}") from None
-        if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
-            env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
+        if type(preprocessed) is not bool:
+            raise Invalid("expected true or false", f"env.{PREPROCESSING}")
+        env = _registered(self.id, raw_options(options) if preprocessed else options)
         limit = env.spec and env.spec.max_episode_steps
         if preprocessed:  # the emulator has a limit of its own, of half an hour's play
             env = TimeLimit(Preprocessed(env), limit) if limit else Preprocessed(env)
         elif limit is None:
             env = TimeLimit(env, DEFAULT_STEP_LIMIT)
         atexit.register(env.close)
+        if "ale_py" in sys.modules:
+            # Loading the learner freezes what exists, and ale-py lists whatever is never freed.
+            atexit.register(gc.unfreeze)
         if self.numbers_only and isinstance(space := env.observation_space, spaces.Dict):
             kept = [name for name, part in space.items() if _has_numbers(part)]
             env = FilterObservation(env, kept) if 0 < len(kept) < len(space) else env
@@ -87,6 +83,35 @@ class Environment:
         # The stack keeps what it is given, and some environments draw into one array.
         copying: Env = TransformObservation(env, deepcopy, env.observation_space)
         return FrameStackObservation(copying, self.frames)
+
+
+def _registered(environment_id: str, options: dict[str, Any]) -> Env:
+    """The environment as gymnasium makes it, or an error that says why it cannot."""
+    own = ":" in environment_id
+    if own and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    failures = [] if own else register_installed(environment_id)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            env = gymnasium.make(environment_id, disable_env_checker=True, **options)
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError) as error:
+        advice = []
+        if isinstance(error, gymnasium.error.UnregisteredEnv) and not own:
+            advice = [*failures, _where_to_find(environment_id)]
+        if isinstance(error, ModuleNotFoundError) and own:
+            advice = [f"The current folder is {Path.cwd()}."]
+        cause = " ".join([str(error), *advice])
+        raise Invalid(f"cannot make the environment {environment_id}: {cause}") from None
+    if type(env) is TimeLimit and type(env.env) is OrderEnforcing:
+        env.env = env.env.env  # `Game` always resets first, and each wrapper costs time
+    return env
+
+
+def _where_to_find(environment_id: str) -> str:
+    for pattern, (module, package) in _PACKAGES.items():
+        if re.match(pattern, environment_id) and not util.find_spec(module):
+            return f"It comes with a package: pip install {package}"
+    return f"If it is your own, name it as MODULE:{environment_id}."
 
 
 class _Reordered(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -127,7 +152,9 @@ def environment_for(
                 f"its environment imports a module: if you trust it, add --env {trained_on}"
             )
         wanted = trained_on
-    return Environment(wanted, options if wanted == trained_on else {}, frames, kind == "dqn")
+    if wanted != trained_on:  # the options were another game's, but it must look as that one did
+        options = {PREPROCESSING: True} if options.get(PREPROCESSING) else {}
+    return Environment(wanted, options, frames, kind == "dqn")
 
 
 class Game:
@@ -143,13 +170,22 @@ class Game:
         self.score = 0.0
 
     def reset(self, seed: int | None = None) -> None:
-        observation, info = self.env.reset(seed=seed)
+        try:
+            observation, info = self.env.reset(seed=seed)
+        except (TypeError, ValueError) as error:
+            _refuse_old_interface(error)
+            raise
         self.state, self.score = self._read(observation), 0.0
         self.mask = _mask(info["action_mask"], over=False) if "action_mask" in info else None
 
     def step(self, action: int) -> tuple[float, bool, bool]:
         """Returns the reward, and whether the episode was terminated or truncated."""
-        observation, reward, terminated, truncated, info = self._step(action + self._first_action)
+        action += self._first_action
+        try:
+            observation, reward, terminated, truncated, info = self._step(action)
+        except (TypeError, ValueError) as error:
+            _refuse_old_interface(error)
+            raise
         self.state = self._read(observation)
         self.mask = None
         if "action_mask" in info:
@@ -157,6 +193,18 @@ class Game:
         reward = float(reward)
         self.score += reward
         return reward, bool(terminated), bool(truncated)
+
+
+def _refuse_old_interface(error: Exception) -> None:
+    """It shows where the environment is called. An error from within is the game's own."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    calling = frame.f_globals.get("__name__", "").startswith(("gymnasium.", __name__))
+    if calling and re.search(r"unpack|keyword argument '(seed|options)'", str(error)):
+        raise Invalid(
+            f"the environment does not have gymnasium's interface ({error}): "
+            "reset(self, *, seed=None, options=None) must return (observation, info), and "
+            "step(self, action) must return (observation, reward, terminated, truncated, info)"
+        ) from None
 
 
 def _mask(flags: Any, over: bool) -> Mask | None:

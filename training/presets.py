@@ -4,19 +4,20 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
+from ..models.errors import Invalid
 from .atari import PREPROCESSING, is_atari, with_preprocessing
 from .environments import Environment, register_installed
 
 
 def default_options(environment_id: str, kind: str, options: dict[str, Any]) -> dict[str, Any]:
     """The environment's options for a new run: a network gets an Atari game preprocessed."""
-    name = environment_id.rpartition(":")[2]
-    if name == environment_id or environment_id.startswith("ale_py:"):
-        register_installed(name)
-    atari = kind == "dqn" and is_atari(gymnasium.registry.get(name))
-    return with_preprocessing(options) if atari else options
+    if ":" not in environment_id or environment_id.startswith("ale_py:"):
+        register_installed(environment_id.removeprefix("ale_py:"))
+    if is_atari(environment_id):
+        return with_preprocessing(options) if kind == "dqn" else options
+    if PREPROCESSING in options:
+        raise Invalid(f"{environment_id} is no Atari game", f"env.{PREPROCESSING}")
+    return options
 
 
 def preset_for(environment: Environment) -> dict[str, dict[str, Any]]:
