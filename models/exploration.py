@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 from itertools import compress
 from random import Random
 from typing import Any, TypeVar
@@ -113,10 +114,30 @@ def any_legal(actions: int, mask: Mask | None, random: Random) -> int:
     return legal[int(random.random() * len(legal))]
 
 
-def probability(q_values: list[float], mask: Mask | None, epsilon: float, action: int) -> float:
-    """How likely `choose` was to give this action, which it did give."""
+def epsilon_chances(q_values: list[float], mask: Mask | None, epsilon: float) -> list[float]:
+    """The probability with which `choose` gives each action."""
     if not epsilon:
-        return 1.0
-    legal = q_values if mask is None else list(compress(q_values, mask))
-    top = max(legal)
-    return epsilon / len(legal) + (q_values[action] == top) * (1 - epsilon) / legal.count(top)
+        best = greedy(q_values, mask)
+        return [float(action == best) for action in range(len(q_values))]
+    legal, sure = mask or [True] * len(q_values), chances(q_values, mask, Uncertainty(), None)
+    each = epsilon / sum(legal)
+    return [each * allowed + (1 - epsilon) * one for one, allowed in zip(sure, legal, strict=True)]
+
+
+class NewActions(Struct, frozen=True):
+    """Those that a policy has gained, from the `first` on, and has yet to see enough of."""
+
+    first: int
+    tries_left: int
+    share: float = 0.1
+
+    def mixed_into(self, weights: list[float], mask: Mask | None) -> list[float]:
+        new = [at >= self.first and (mask is None or mask[at]) for at in range(len(weights))]
+        if not (count := sum(new)):
+            return weights
+        pairs = zip(weights, new, strict=True)
+        return [(1 - self.share) * weight + self.share * one / count for weight, one in pairs]
+
+    def after(self, played: Iterable[int]) -> "NewActions | None":
+        left = self.tries_left - sum(action >= self.first for action in played)
+        return replace(self, tries_left=left) if left > 0 else None

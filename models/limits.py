@@ -1,6 +1,10 @@
 """How large a policy and its parts may be. docs/guarantees.md states them for users."""
 
 ACTIONS = 10_000
+FIELDS = 1_000
+FIELD_DEPTH = 4
+FIELD_NAME = 200
+CHOICES = 1_000  # of one field, or its bins
 STATE_DEPTH = 16
 STATE_TEXT = 16_384  # characters of a table's state, written out
 STATE_NUMBERS = 1_000_000

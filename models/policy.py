@@ -14,6 +14,7 @@ from .networks.architecture import Architecture
 from .networks.layers import Layer
 from .networks.network import Network, blank_network
 from .spaces import Actions, DiscreteStates, StateSpace, VectorStates
+from .spaces.growth import Spaces
 from .tables.table import Rows, Table
 
 
@@ -33,6 +34,8 @@ class _Description(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
     evaluation: Evaluation | None = None
     # A record of the run that made the policy; None for one that started blank.
     training: dict[str, Any] | None = None
+    # How many actions, and how many numbers in a state, it had before each time that it grew.
+    grown_from: tuple[tuple[int, int], ...] = ()
 
 
 class TableDescription(_Description, frozen=True, kw_only=True, tag="table"):
@@ -152,6 +155,7 @@ def same_policy(one: Policy, other: Policy) -> bool:
         "environment_options": {},
         "evaluation": None,
         "training": None,
+        "grown_from": (),
     }
     first, second = (msgspec.structs.replace(each.description, **notes) for each in (one, other))
     return first == second and one.values.same_as(other.values)
@@ -193,13 +197,14 @@ def _baseline_of(description: Description) -> Returns:
     )
 
 
+def spaces_of(description: Description) -> Spaces:
+    return Spaces(description.states, description.actions)
+
+
 def spaces_text(description: Description) -> str:
     states, actions = description.states, description.actions.written()
+    about = f"a {kind_of(description)} with actions {actions}"
+    if fields := spaces_of(description).fields:
+        return f"{about} and the fields {list(fields.fields)}"
     shape = f" and states of shape {list(states.shape)}" if isinstance(states, VectorStates) else ""
-    flattened = " once flattened to one-hot inputs" if getattr(states, "layout", None) else ""
-    return f"a {kind_of(description)} with actions {actions}{shape}{flattened}"
-
-
-def same_spaces(one: Description, other: Description) -> bool:
-    """Whether what was sent to one policy means the same to the other."""
-    return (type(one), one.states, one.actions) == (type(other), other.states, other.actions)
+    return about + shape + " once flattened to one-hot inputs" * bool(getattr(states, "layout", 0))

@@ -33,11 +33,21 @@ class Transition(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     version: int | None = None
 
     @property
+    def skill(self) -> float | None:
+        return None
+
+    @property
     def sender(self) -> str:
         return ""
 
 
-class SentTransition(Transition, array_like=True, gc=False):
+class EasyTransition(Transition, array_like=True, gc=False):
+    """One that may have been played below the best. The others' digests have no place for that."""
+
+    skill: float | None = None
+
+
+class SentTransition(EasyTransition, array_like=True, gc=False):
     """One that was read from a log, which keeps the sender once for each message."""
 
     sender: str = ""
@@ -48,7 +58,10 @@ def transition_from(fields: dict[str, Any]) -> Transition:
     # Games compute `done` as "terminated or truncated".
     if fields.pop("done", False) and not fields.get("truncated"):
         fields["terminated"] = True
-    step = SentTransition(**fields) if "sender" in fields else Transition(**fields)
+    if fields.get("skill") == 1:
+        del fields["skill"]
+    kind = EasyTransition if "skill" in fields else Transition
+    step = SentTransition(**fields) if "sender" in fields else kind(**fields)
     if step.terminated:
         return step
     if step.next_state is None:

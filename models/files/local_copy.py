@@ -10,19 +10,26 @@ from typing import Any
 import numpy as np
 
 from ..errors import Invalid
-from ..exploration import Uncertainty
+from ..exploration import NewActions, Uncertainty
 from ..networks import layers
 from ..networks.network import Network
 from ..policy import Description
 from ..spaces import VectorStates
-from ..spaces.layouts import Box, Fields, Items, Layout, OneOf
+from ..spaces.builds import Builds
+from ..spaces.layouts import Box, Fields, Grid, Items, Layout, OneOf, Scalar
 from ..tables.table import Table
 
 FORMAT = 1
 Json = dict[str, Any]
 
 
-def header(description: Description, uncertainty: Uncertainty, epsilon: float) -> Json:
+def header(
+    description: Description,
+    builds: Builds,
+    uncertainty: Uncertainty,
+    epsilon: float,
+    new: NewActions | None,
+) -> Json:
     explore = {"epsilon": epsilon, "temperature": 0.0, "hold": 0.0, "random_ties": epsilon > 0}
     if description.learning.exploration == "uncertainty":
         explore = {
@@ -31,12 +38,19 @@ def header(description: Description, uncertainty: Uncertainty, epsilon: float) -
             "hold": uncertainty.hold or 0.0,
             "random_ties": True,
         }
+    explore |= {"new_from": new.first if new else 0, "new_share": new.share if new else 0.0}
     states, numbers = description.states, None
     if isinstance(states, VectorStates):
         layout = _layout(states.layout or Box(states.shape))
         numbers = {"size": states.size, "layout": layout, "bins": states.bins}
+        numbers["by_fields"] = states.by_fields
     actions = {"actions": description.actions.count, "action_names": description.actions.names}
-    return {"format": FORMAT, **actions, "numbers": numbers, "explore": explore}
+    old = {
+        "actions": builds.action_counts,
+        "by_field": builds.actions_by_field,
+        "by_size": {str(size): count for size, count in builds.actions_by_size.items()},
+    }
+    return {"format": FORMAT, **actions, "numbers": numbers, "builds": old, "explore": explore}
 
 
 def table_values(table: Table, keys: Iterable[str] | None, with_ranks: bool) -> Json:
@@ -99,10 +113,15 @@ def _written(value: Any) -> Any:
 
 def _layout(layout: Layout) -> Json:
     match layout:
-        case OneOf(count, start):
-            return {"one_of": count, "start": start}
+        case Scalar(kind):
+            return {"scalar": kind, "edges": layout.edges}
+        case OneOf(count, start, names):
+            return {"choices": names} if names else {"one_of": count, "start": start}
+        case Grid(shape, item):
+            return {"shape": shape, "item": _layout(item)}
         case Items(items):
             return {"parts": [[at, _layout(item)] for at, item in enumerate(items)]}
-        case Fields(fields):
-            return {"parts": [[name, _layout(field)] for name, field in fields.items()]}
-    return {"size": int(np.prod(layout.shape))}
+        case Fields(fields, defaults):
+            parts = [[name, _layout(field)] for name, field in fields.items()]
+            return {"parts": parts, "defaults": defaults}
+    return {"size": layout.size}

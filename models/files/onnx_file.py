@@ -54,7 +54,10 @@ def encode(policy: Policy, network: Network) -> bytes:
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="qloop",
     )
-    helper.set_model_props(model, {"qloop": orjson.dumps(header_of(policy.description)).decode()})
+    about: dict[str, Any] = {"qloop": header_of(policy.description)}
+    if layout := network.states.layout:
+        about["columns"] = list(map(str, layout.columns()))
+    helper.set_model_props(model, {name: orjson.dumps(one).decode() for name, one in about.items()})
     return bytes(model.SerializeToString())
 
 

@@ -5,21 +5,27 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..networks.layers import Array
-from ..spaces import StateSpace, VectorStates
+from ..spaces import StateSpace, VectorStates, has_rows
+from ..spaces.growth import Widening
 from ..transitions import Transition
 from .senders import SAMPLE
 
 _MARGIN = 4
 # What each column of `sizes` measures.
-KINDS = ("a gain", "a loss", "a final gain", "a final loss", "a state", "a move")
+KINDS = ("a gain", "a loss", "a final gain", "a final loss", "a state", "a move", "a new field")
 REWARD_KINDS = 4
 
 
 class Extremes:
-    def __init__(self, states: StateSpace, rewards: Collection[float]) -> None:
+    def __init__(
+        self, states: StateSpace, rewards: Collection[float], latest: Widening | None
+    ) -> None:
         """The `rewards` are known to be true."""
         # A table's state reaches only its own row, however large it is.
-        self._vectors = states if isinstance(states, VectorStates) and not states.bins else None
+        self._vectors = (
+            states if isinstance(states, VectorStates) and not has_rows(states) else None
+        )
+        self._latest = latest
         # For each kind, the largest from each of a sample of the senders that have had one.
         self._largest: list[dict[str, float]] = [
             {} for _ in KINDS[: None if self._vectors else REWARD_KINDS]
@@ -37,6 +43,10 @@ class Extremes:
         if self._vectors:
             before = self._vectors.stack([step.state for step in transitions]).astype(float)
             after = self._vectors.stack([step.next_state or step.state for step in transitions])
+            if latest := self._latest:
+                moved = np.maximum(abs(before - latest.defaults), abs(after - latest.defaults))
+                sizes[:, 6] = moved[:, latest.added].max(axis=1)
+                before, after = before[:, latest.places], after[:, latest.places]
             sizes[:, 4] = np.maximum(abs(before), abs(after)).max(axis=1)
             sizes[:, 5] = abs(after - before).max(axis=1)
         return sizes

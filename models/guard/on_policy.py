@@ -116,8 +116,9 @@ class OnPolicyFilter:
                 # A client names the version only for an action that the service chose.
                 episode.sender_rate = self._rates[step.version is not None]
                 self._in_order.append(episode)
-            elif hash(step.state) != episode.next_state:
-                episode.whole = False  # steps are missing, or several players share the name
+            elif hash(step.state) != episode.next_state or step.skill is not None:
+                # Steps are missing, several players share the name, or the game was made easier.
+                episode.whole = False
             # The first state's mask is never reported.
             if episode.steps or step.next_mask is None:
                 episode.checked += 1
@@ -130,7 +131,8 @@ class OnPolicyFilter:
             episode.heard_at, episode.ended = self._heard, step.terminated or step.truncated
             if episode.ended:
                 episode.quit = not (step.terminated or self._ran_out_of_time(episode))
-                episode.sender_rate.add(episode.checked, episode.deviations)
+                if step.skill is None:
+                    episode.sender_rate.add(episode.checked, episode.deviations)
                 del self._open[step.episode]
                 if episode.passed_over:
                     self._in_order.append(episode)

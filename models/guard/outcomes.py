@@ -4,7 +4,8 @@ from collections.abc import Callable, Container, Hashable
 
 import msgspec
 
-from ..spaces import StateSpace, VectorStates, row_key
+from ..spaces import StateSpace, has_rows, row_key
+from ..spaces.growth import Widening
 from ..transitions import Transition
 from .returns import magnitude
 
@@ -28,11 +29,13 @@ Dispute = tuple[str, list[str]]
 
 
 class Outcomes:
-    def __init__(self, states: StateSpace, barred: Container[str]) -> None:
+    def __init__(self, states: StateSpace, barred: Container[str], latest: Widening | None) -> None:
         """Those who are `barred`, now or later, contradict nobody."""
         # A network's states never come twice, so only its actions tell situations apart.
-        self._exact = not isinstance(states, VectorStates) or bool(states.bins)
+        self._exact = has_rows(states)
         self._cell: Callable[..., Hashable] = (row_key(states) or str) if self._exact else type
+        # Old builds never see a new field change, which must not count against the new ones.
+        self._reached = latest.earlier_key if latest and self._exact else self._cell
         self._barred = barred
         self._newer: dict[int, _Situation] = {}
         self._older: dict[int, _Situation] = {}
@@ -96,7 +99,7 @@ class Outcomes:
 
     def _outcome(self, step: Transition) -> int:
         # Tripled, since −1 and −2 have one hash.
-        return hash((magnitude(step.reward) * 3, step.terminated or self._cell(step.next_state)))
+        return hash((magnitude(step.reward) * 3, step.terminated or self._reached(step.next_state)))
 
     def _situation(self, step: Transition) -> _Situation:
         key = hash((self._cell(step.state), step.action))

@@ -42,14 +42,15 @@ class Episodes:
         self._open: dict[tuple[str, str | None], float] = {}
 
     def add(self, transitions: Sequence[Transition]) -> list[float]:
-        """The returns of the episodes that these transitions end."""
+        """The returns of the episodes that these transitions end, if played at full skill."""
         finished, running = [], self._open
         for step in transitions:
             key = step.sender, step.episode
-            if step.terminated or step.truncated:
-                finished.append(running.pop(key, 0.0) + step.reward)
-            else:
-                running[key] = running.get(key, 0.0) + step.reward
+            reward = step.reward if step.skill is None else math.nan
+            if not (step.terminated or step.truncated):
+                running[key] = running.get(key, 0.0) + reward
+            elif not math.isnan(score := running.pop(key, 0.0) + reward):
+                finished.append(score)
         if len(running) > MOST_OPEN:
             self._open = dict(list(running.items())[-MOST_OPEN // 2 :])
         return finished

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..networks.layers import Array
 from ..spaces import StateSpace
+from ..spaces.growth import Widening
 from ..transitions import Transition
 from .extremes import KINDS, REWARD_KINDS, Extremes
 from .outcomes import Dispute, Outcomes
@@ -78,12 +79,14 @@ class Screen:
         replay_size: int,
         rewards: Collection[float] = (),
         barred: Iterable[str] = (),
+        latest: Widening | None = None,
     ) -> None:
+        """What the `latest` growth added to the states is sent only by the newest builds."""
         self._replay_size = replay_size
         # The latest to be heard come last.
         self._records = {name: _Record(oversized=2 * _OVERSIZED) for name in barred}
         self.barred = set(self._records)
-        self._states, self._rewards = states, rewards
+        self._states, self._rewards, self._latest = states, rewards, latest
         self.forget_the_game()
         self._crowd: Sample[_Record] = Sample()
         # For each sender: `_heard` when it began to wait, and with what.
@@ -93,8 +96,8 @@ class Screen:
 
     def forget_the_game(self) -> None:
         """Keeps only the senders' records."""
-        self._extremes = Extremes(self._states, self._rewards)
-        self._outcomes = Outcomes(self._states, self.barred)
+        self._extremes = Extremes(self._states, self._rewards, self._latest)
+        self._outcomes = Outcomes(self._states, self.barred, self._latest)
 
     def admit(
         self, transitions: Sequence[Transition], now: float, quorum: int, trusted: Collection[str]

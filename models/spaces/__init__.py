@@ -5,6 +5,7 @@ import struct
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, reduce
 from operator import iadd
 from typing import Annotated, Any, Literal
@@ -15,8 +16,9 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..errors import Invalid, shown, unknown_name
+from .cells import key_function
 from .keys import state_key, state_of
-from .layouts import Box, Layout, Positive
+from .layouts import Box, Fields, Layout, Positive
 
 # A checked state: a key from `DiscreteStates`, or packed numbers from `VectorStates`.
 State = Any
@@ -44,12 +46,18 @@ class VectorStates(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=Tru
     frames: Positive = 1
     # For a table: per number, the edges between its bins.
     bins: tuple[tuple[float, ...], ...] | None = None
+    # For a table of named fields, each of which has its own bins or needs none.
+    by_fields: bool = False
 
     def __post_init__(self) -> None:
         if self.size > limits.STATE_NUMBERS:
             raise Invalid(f"a state may hold up to {limits.STATE_NUMBERS:,} numbers")
         if self.bins is not None and len(self.bins) != self.size:
             raise Invalid(f"expected bins for each of {self.size} numbers, got {len(self.bins)}")
+        if self.layout and self.layout.size != self.size:
+            raise Invalid(f"the layout has {self.layout.size} numbers, not {self.size}")
+        if self.by_fields:
+            self._fields_key  # noqa: B018  (it refuses fields that a table cannot take)
 
     @cached_property
     def size(self) -> int:
@@ -68,13 +76,15 @@ class VectorStates(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=Tru
         if type(state) is list:
             try:
                 packed = self._packing.pack(*state)
-                if math.isfinite(sum(state)):
+                if math.isfinite(sum(state)) and not self.by_fields:
                     return packed
             except (struct.error, OverflowError):
                 pass
         elif type(state) is np.ndarray and state.ndim == 1 and self.layout is None:
             return self.read(state.tolist())
-        numbers = (self.layout or Box(self.shape)).flatten(state)
+        if self.layout:
+            return self.layout.pack(state)
+        numbers = Box(self.shape).flatten(state)
         if self.dtype == "uint8" and numbers.dtype != np.uint8:
             outside = numbers[(numbers < 0) | (numbers > 255) | (numbers % 1 != 0)]
             if outside.size:
@@ -84,7 +94,7 @@ class VectorStates(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=Tru
     def read_all(self, states: Any) -> bytes | None:
         """Many flat states, packed end to end. None if they need reading one by one."""
         try:
-            if set(map(len, states)) == {self.size} and self.dtype == "float32":
+            if self.dtype == "float32" and set(map(len, states)) == {self.size}:
                 numbers: list[float] = reduce(iadd, states, [])
                 packed = struct.pack(f"<{len(numbers)}f", *numbers)
                 if np.isfinite(np.frombuffer(packed, np.float32)).all():
@@ -93,8 +103,13 @@ class VectorStates(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=Tru
             pass
         return None
 
-    def written(self, state: bytes) -> NDArray[Any]:
-        """A checked state as flat numbers."""
+    def written(self, state: bytes) -> Any:
+        """A checked state as an object if it can be one, and otherwise as flat numbers."""
+        if isinstance(self.layout, Fields):
+            with suppress(Invalid):
+                named = self.layout.unpack(iter(self._packing.unpack(state)))
+                if self.by_fields or self.layout.pack(named) == state:
+                    return named
         return np.frombuffer(state, self.dtype)
 
     def stack(self, states: Sequence[bytes]) -> NDArray[Any]:
@@ -106,13 +121,27 @@ class VectorStates(msgspec.Struct, frozen=True, tag="numbers", omit_defaults=Tru
         indices = map(bisect_right, self.bins or (), self._packing.unpack(state))
         return f"[{','.join(map(str, indices))}]"
 
+    def fields_key(self, state: bytes) -> str:
+        return self._fields_key(self._packing.unpack(state))
+
+    @cached_property
+    def _fields_key(self) -> Callable[[Sequence[float]], str]:
+        return key_function(self.layout or Box(self.shape))
+
 
 StateSpace = DiscreteStates | VectorStates
 
 
 def row_key(states: StateSpace) -> Callable[[State], str] | None:
     """What turns a checked state into a table's key, or None where it already is one."""
-    return states.bin_key if isinstance(states, VectorStates) else None
+    if not isinstance(states, VectorStates):
+        return None
+    return states.fields_key if states.by_fields else states.bin_key
+
+
+def has_rows(states: StateSpace) -> bool:
+    """Whether states come back exactly, as a table's rows do."""
+    return not isinstance(states, VectorStates) or bool(states.bins) or states.by_fields
 
 
 class Actions(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -140,6 +169,11 @@ class Actions(msgspec.Struct, frozen=True, omit_defaults=True):
         if not 1 <= count <= limits.ACTIONS:
             raise Invalid(f"expected 1 to {limits.ACTIONS:,} actions, got {count}")
         return cls(count, names)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """An action with no name goes by its number."""
+        return self.names or tuple(map(str, range(self.count)))
 
     def written(self) -> int | list[str]:
         """The form that `of` reads."""

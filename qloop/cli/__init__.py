@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
-from . import convert, evaluate, serve, store, train, versions
+from . import convert, evaluate, growth, serve, store, train, versions
 from .options import expanded
 
 
@@ -55,6 +55,7 @@ for command in (
     serve.learn,
     evaluate.play,
     convert.convert,
+    growth.grow,
     versions.versions,
     versions.senders,
     versions.push,

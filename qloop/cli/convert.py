@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
+from .growth import growth_options
 from .options import FILE
 from .reports import read_policy, write_policy
 
@@ -58,9 +59,14 @@ def _shape(
 @click.option(
     "--add-inputs", type=click.IntRange(1), help="How many numbers to add to the end of a state."
 )
-@click.option("--add-actions", metavar="COUNT|NAME,…", help="Actions to add after the old ones.")
+@growth_options
 def convert(
-    source: Path, out: Path, add_inputs: int | None, add_actions: str | None, **reading: Any
+    source: Path,
+    out: Path,
+    add_inputs: int | None,
+    add_fields: dict[str, Any] | None,
+    add_actions: int | list[str] | None,
+    **reading: Any,
 ) -> None:
     """Convert a policy file, qloop's or another program's.
 
@@ -68,9 +74,9 @@ def convert(
     Stable-Baselines3 .zip). OUT is .json, .csv or .npy for a table, and .pt, .safetensors, .pt2
     or .onnx for a network.
     """
-    from ..models import expand
     from ..models.files.foreign import Reading
-    from ..models.policy import spaces_text
+    from ..models.growth import grown, with_more_inputs
+    from ..models.policy import spaces_of, spaces_text
 
     if out.exists() and source.exists() and out.samefile(source):
         raise Invalid(
@@ -78,15 +84,10 @@ def convert(
         )
     if reading["gamma"] is not None and out.suffix.lower() in (".csv", ".npy"):
         raise Invalid(f"has no effect, since a {out.suffix} file holds no γ", "--gamma")
-    if add_actions is not None and not add_actions.strip("0 "):
-        raise Invalid("has no effect: expected names, or a count of 1 or more", "--add-actions")
     policy = read_policy(source, Reading(**reading))
     if add_inputs:
-        policy = expand.with_more_inputs(policy, add_inputs)
-    if add_actions:
-        names = [name.strip() for name in add_actions.split(",")]
-        policy = expand.with_more_actions(
-            policy, int(add_actions) if add_actions.isdecimal() else names
-        )
+        policy = with_more_inputs(policy, add_inputs)
+    if add_fields or add_actions:
+        policy = grown(policy, spaces_of(policy.description).plus(add_fields, add_actions))
     write_policy(policy, out)
     click.echo(f"Wrote {out}: {spaces_text(policy.description)}.")

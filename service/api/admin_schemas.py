@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from marshmallow import Schema, ValidationError, fields, validate
 
-from ...models import limits
 from ...models.errors import Invalid, shown, unknown_name
 from ...models.hyperparameters import BLANK_NETWORK, BLANK_TABLE, TableLearning, changed
 from ...models.networks.architecture import Architecture
 from ...models.policy import Policy, TableDescription, blank_network_policy, table_policy
-from ...models.spaces import Actions, VectorStates
+from ...models.spaces import Actions, DiscreteStates, StateSpace, VectorStates
+from ...models.spaces.fields import read_fields, read_shape, states_of
 from .fields import UNSET, count
 from .limits import NAME_LENGTH
 
@@ -33,7 +33,13 @@ def _whole(value: Any) -> int:
 
 
 class PatchSchema(Schema):
-    learning = fields.Dict(required=True, metadata={"description": "The settings to change."})
+    learning = fields.Dict(metadata={"description": "The settings to change."})
+    add_fields = fields.Dict(
+        metadata={"description": "New fields, in the form of `fields`, or new choices."}
+    )
+    add_actions = fields.Raw(
+        metadata={"type": ["integer", "array"], "description": "A list of names, or how many more."}
+    )
 
 
 class RollbackSchema(Schema):
@@ -73,8 +79,9 @@ def load(schema: Schema, message: Any) -> dict[str, Any]:
     """`schema.load`, with qloop's errors and its reading of unset fields."""
     if type(message) is not dict:
         raise Invalid(f"expected a JSON object, got {shown(message)}")
-    for name in message.keys() - schema.fields.keys():
-        raise Invalid(unknown_name("field", name, schema.fields), name[:100])
+    names = [field.data_key or name for name, field in schema.fields.items()]
+    for name in message.keys() - names:
+        raise Invalid(unknown_name("field", name, names), name[:100])
     try:
         loaded: dict[str, Any] = schema.load({k: v for k, v in message.items() if v not in UNSET})
     except ValidationError as error:
@@ -102,7 +109,17 @@ class BlankSchema(Schema):
         required=True,
         metadata={"type": ["integer", "array"], "description": "A count, or a list of names."},
     )
-    state_size = whole("For a dqn: how many numbers a state has.", limits.STATE_NUMBERS)
+    state_size = fields.Raw(
+        metadata={
+            "type": ["integer", "array"],
+            "description": "For a dqn: how many numbers a state has, or a shape such as [2, 6, 7].",
+        }
+    )
+    # A schema keeps its own fields in `fields`.
+    named = fields.Dict(
+        data_key="fields",
+        metadata={"description": 'A state\'s parts, as in {"hp": "number", "alert": "flag"}.'},
+    )
     hidden = fields.List(
         whole("Units."),
         validate=validate.Length(max=16),
@@ -121,12 +138,25 @@ def blank_policy(message: Any) -> Policy:
         learning = changed(_DEFAULT_LEARNING[request["kind"]], request.get("learning", {}))
     except Invalid as error:
         raise error.within("learning") from None
+    tabular = isinstance(learning, TableLearning)
+    for name in request.keys() & {"state_size", "hidden"} if tabular else ():
+        raise Invalid('a table takes any state; this is for "kind": "dqn"', name)
+    states = asked_states(request.get("named"), request.get("state_size"), tabular)
     if isinstance(learning, TableLearning):
-        for name in request.keys() & {"state_size", "hidden"}:
-            raise Invalid('a table takes any state; this is for "kind": "dqn"', name)
-        return table_policy(TableDescription(actions=actions, learning=learning), {})
-    if "state_size" not in request:
-        raise Invalid("a dqn needs to know how many numbers a state has", "state_size")
-    states = VectorStates((request["state_size"],))
+        return table_policy(TableDescription(actions=actions, states=states, learning=learning), {})
+    if not isinstance(states, VectorStates):
+        raise Invalid("a dqn needs `fields`, or to know how many numbers a state has", "state_size")
     architecture = Architecture(hidden=tuple(request.get("hidden", Architecture().hidden)))
     return blank_network_policy(states, actions, learning, np.random.default_rng(), architecture)
+
+
+def asked_states(named: Any, size: Any, tabular: bool) -> StateSpace:
+    """From a request's `fields` and `state_size`."""
+    if named is not None and size is not None:
+        raise Invalid("give fields or state_size, not both", "state_size")
+    try:
+        if named is not None:
+            return states_of(read_fields(named), tabular)
+        return DiscreteStates() if size is None else VectorStates(read_shape(size))
+    except Invalid as error:
+        raise error.within("state_size" if named is None else "fields") from None

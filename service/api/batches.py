@@ -4,45 +4,48 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any, cast
 
+from msgspec.structs import asdict
+
 from ...models.errors import Invalid, shown, unknown_name
-from ...models.policy import Description
-from ...models.transitions import Transition, flag, transition_from
-from .fields import Checked, count, label, share
+from ...models.transitions import EasyTransition, Transition, flag, transition_from
+from .fields import Checked, Context, count, label, share
 from .schemas import TransitionSchema
 
 _LISTS = ("states", "actions", "rewards", "probabilities", "masks")
-_FIELDS = (*_LISTS, "episode", "version", "next_action", "terminated", "truncated")
+_FIELDS = (*_LISTS, "episode", "version", "skill", "next_action", "terminated", "truncated")
 Stretch = dict[str, Any]
 
 
 class Batches:
-    def __init__(
-        self, description: Description, check_shape: Callable[[Any, str], None] | None
-    ) -> None:
+    def __init__(self, context: Context, check_shape: Callable[[Any, str], None] | None) -> None:
+        self._builds = context.builds
         self._check_shape, fields = check_shape, TransitionSchema._declared_fields
         self._state, self._action, self._reward, self._mask = (
-            cast(Checked, fields[name]).check(description)
+            cast(Checked, fields[name]).check(context)
             for name in ("state", "action", "reward", "next_mask")
         )
 
-    def read(self, stretch: Stretch, errors: list[Invalid]) -> list[Transition]:
+    def read(
+        self, stretch: Stretch, known_actions: int | None, errors: list[Invalid]
+    ) -> list[Transition]:
         """A bad step adds to the errors, and costs none of the others."""
         try:
-            return self._steps(stretch)
+            return self._steps(stretch, known_actions)
         except Invalid as error:
             if (steps := len(stretch["actions"])) == 1:
                 errors.append(error)
                 return []
         halves = _part(stretch, 0, steps // 2), _part(stretch, steps // 2, steps)
-        return [step for half in halves for step in self.read(half, errors)]
+        return [step for half in halves for step in self.read(half, known_actions, errors)]
 
-    def _steps(self, stretch: Stretch) -> list[Transition]:
+    def _steps(self, stretch: Stretch, known_actions: int | None) -> list[Transition]:
         field = "terminated"
         try:
             terminated = flag(stretch.get(field) or False)
             truncated = flag(stretch.get(field := "truncated") or False)
             episode = _optional(label, stretch.get(field := "episode"))
             version = _optional(count, stretch.get(field := "version"))
+            skill = _optional(share, stretch.get(field := "skill"))
             last_action = _optional(self._action, stretch.get(field := "next_action"))
             field, (*given, last) = "state", stretch["states"]
             states = list(map(self._state, given))
@@ -63,12 +66,15 @@ class Batches:
         for mask in filter(None, masks[:-1]):
             if not any(mask):
                 raise Invalid("no action is legal, yet terminated is not true", "mask")
+        if known := self._builds.mask_for(given[0], known_actions, max(actions)):
+            masks = [mask or known for mask in masks]
         no, later = repeat(False), [*actions[1:], last_action]
         columns = (states, actions, rewards, states[1:], no, no, repeat(episode), masks, later)
-        steps = list(map(Transition, *columns, chances, repeat(version)))
+        easy = [] if skill in (None, 1) else [repeat(skill)]
+        kind = EasyTransition if easy else Transition
+        steps: list[Transition] = list(map(kind, *columns, chances, repeat(version), *easy))
         ending = {"terminated": terminated, "truncated": truncated}
-        fields = {name: getattr(steps[-1], name) for name in Transition.__struct_fields__}
-        steps[-1] = transition_from(fields | ending)
+        steps[-1] = transition_from(asdict(steps[-1]) | ending)
         return steps
 
 

@@ -5,12 +5,13 @@ visits only the fields that a message has.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from marshmallow import Schema, fields
 
 from ...models.errors import Invalid, shown
 from ...models.policy import Description
+from ...models.spaces.builds import Builds
 from ...models.transitions import Check, Reader, field_reader
 from . import limits
 
@@ -18,12 +19,19 @@ from . import limits
 UNSET: tuple[Any, ...] = (None, "", [])
 
 
+class Context(NamedTuple):
+    """What a message to one policy is checked against."""
+
+    description: Description
+    builds: Builds
+
+
 class Checked(fields.Raw):
     """A field with a check for each policy, and its JSON Schema for the OpenAPI document."""
 
     def __init__(
         self,
-        check: Callable[[Description], Check],
+        check: Callable[[Context], Check],
         json_schema: dict[str, Any],
         description: str,
         *,
@@ -36,20 +44,20 @@ class Checked(fields.Raw):
         self.unset = () if required else unset
 
 
-def reader(schema: type[Schema], description: Description) -> Reader:
+def reader(schema: type[Schema], context: Context) -> Reader:
     """A function that checks one message to this policy, and gives the fields that are set."""
     declared = {
         name: field for name, field in schema._declared_fields.items() if isinstance(field, Checked)
     }
-    checks = {name: field.check(description) for name, field in declared.items()}
+    checks = {name: field.check(context) for name, field in declared.items()}
     unset = {name: field.unset for name, field in declared.items()}
     required = [name for name, field in declared.items() if field.required]
     return field_reader(checks, unset, required)
 
 
-def always(check: Check) -> Callable[[Description], Check]:
+def always(check: Check) -> Callable[[Context], Check]:
     """For a check that is the same for every policy."""
-    return lambda _description: check
+    return lambda _context: check
 
 
 def each(check: Check, most: int = limits.BATCH) -> Check:
@@ -86,6 +94,12 @@ def count(value: Any) -> int:
     if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
         raise Invalid(f"expected a whole number, 0 or more, got {shown(value)}")
     return int(value)
+
+
+def positive(value: Any) -> int:
+    if not (checked := count(value)):
+        raise Invalid("expected 1 or more, got 0")
+    return checked
 
 
 def label(value: Any) -> str:

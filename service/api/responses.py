@@ -86,6 +86,7 @@ class PolicySchema(Schema):
     kind = fields.String(required=True)
     actions = fields.Raw(**_about("A count, or a list of names.", required=True))
     state_size = fields.Integer(allow_none=True)
+    named = fields.Dict(**_about("A state's named parts.", allow_none=True, data_key="fields"))
     states = fields.Dict(**_about("What a state looks like."))
     learning = fields.Dict(**_about("The settings that it learns by."))
     overrides = fields.List(fields.String(), **_about("The settings that no version will change."))

@@ -5,11 +5,11 @@ from typing import Any
 from marshmallow import Schema
 
 from ...models.errors import Invalid
-from ...models.policy import Description, NetworkDescription
+from ...models.policy import NetworkDescription
 from ...models.spaces import Mask, VectorStates
 from ...models.transitions import Check, flag, number
 from . import limits
-from .fields import Checked, always, batch_limit, count, each, label, share
+from .fields import Checked, Context, always, batch_limit, count, each, label, positive, share
 
 _STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
 _MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}
@@ -21,19 +21,26 @@ _FLAG = {"type": "boolean"}
 
 # Fields that several messages have. Each schema works on its own copy.
 _EPSILON = Checked(always(share), _SHARE, "The share of random actions.")
+_SKILL = Checked(always(share), _SHARE, "How well to play: 0 is at random, and 1 the best it can.")
+_KNOWN_ACTIONS = Checked(
+    always(positive),
+    {"type": "integer", "minimum": 1},
+    "For a policy that has gained actions: how many of them this build of the game knows.",
+)
 _EPISODE = Checked(always(label), _LABEL, "A name for the episode, to keep players apart.")
 _ID = Checked(always(label), _LABEL, "Sent again with the same id, a message counts once.")
 _MIN_REVISION = Checked(always(count), _COUNT, "Wait for values that are at least this new.")
 
 
-def _state(description: Description) -> Check:
-    return description.states.read
+def _state(context: Context) -> Check:
+    return context.builds.state_reader()
 
 
-def _states(description: Description) -> Check:
+def _states(context: Context) -> Check:
     """A table's come as a list, and a network's end to end in one block of bytes."""
+    description = context.description
     most = batch_limit(description, 1)
-    one_by_one = each(description.states.read, most)
+    one_by_one = each(_state(context), most)
     if not isinstance(description, NetworkDescription):
         return one_by_one
     read_all = description.states.read_all
@@ -45,22 +52,22 @@ def _states(description: Description) -> Check:
     return read
 
 
-def _next_state(description: Description) -> Check:
+def _next_state(context: Context) -> Check:
     """Empty text is a state to a table, and can only mean "unset" to a network."""
-    read = description.states.read
-    if isinstance(description.states, VectorStates):
+    read = _state(context)
+    if isinstance(context.description.states, VectorStates):
         return lambda state: None if state == "" else read(state)
     return read
 
 
-def _action(description: Description) -> Check:
-    return description.actions.read
+def _action(context: Context) -> Check:
+    return context.description.actions.read
 
 
-def _reward(description: Description) -> Check:
-    if description.learning.reward_range is None:
+def _reward(context: Context) -> Check:
+    if (accepted := context.description.learning.reward_range) is None:
         return number
-    low, high = description.learning.reward_range
+    low, high = accepted
 
     def read(reward: Any) -> float:
         if not low <= (checked := number(reward)) <= high:
@@ -70,11 +77,11 @@ def _reward(description: Description) -> Check:
     return read
 
 
-def _mask(description: Description) -> Check:
+def _mask(context: Context) -> Check:
     def read(mask: Any) -> Mask | None:
         if mask is None or mask == []:
             return None
-        legal = description.actions.read_mask(mask)
+        legal = context.builds.read_mask(mask)
         if not any(legal):
             raise Invalid("no action is legal")
         return legal
@@ -89,15 +96,17 @@ class QuerySchema(Schema):
     mask = Checked(_mask, _MASK, "Which actions are legal: one flag per action.")
     states = Checked(_states, {"type": "array"}, "Many states.", unset=(None,))
     masks = Checked(
-        lambda policy: each(_mask(policy)), {"type": "array"}, "A mask for each of the states."
+        lambda context: each(_mask(context)), {"type": "array"}, "A mask for each of the states."
     )
+    known_actions = _KNOWN_ACTIONS
     min_revision = _MIN_REVISION
 
 
 class ActSchema(QuerySchema):
-    """Give `state`, or `states` for many at once. Greedy unless `epsilon` is given."""
+    """Give `state`, or `states` for many at once. Greedy without `epsilon` or `skill`."""
 
     epsilon = _EPSILON
+    skill = _SKILL
     episode = _EPISODE
 
 
@@ -120,12 +129,14 @@ class TransitionSchema(Schema):
     done = Checked(always(flag), _FLAG, "As `terminated`, unless `truncated` is true.")
     truncated = Checked(always(flag), _FLAG, "The episode was cut short, as by a time limit.")
     next_mask = Checked(
-        lambda policy: policy.actions.read_mask, _MASK, "Which actions are legal in `next_state`."
+        lambda context: context.builds.read_mask, _MASK, "Which actions are legal in `next_state`."
     )
     next_action = Checked(_action, _ACTION, "For SARSA: the action played in `next_state`.")
     episode = _EPISODE
     probability = Checked(always(share), _SHARE, "The action's probability, as `/act` gave it.")
     version = Checked(always(count), _COUNT, "The version that chose the action.")
+    skill = _SKILL
+    known_actions = _KNOWN_ACTIONS
     id = _ID
 
 
@@ -137,10 +148,11 @@ class StepSchema(TransitionSchema):
 
 
 class PlayQuerySchema(Schema):
-    """One player's question. It explores as `/step` does, unless `epsilon` is given."""
+    """One player's question. It explores as `/step` does, without `epsilon` or `skill`."""
 
     state = Checked(_state, _STATE, "What the game looks like now.", required=True)
     mask = QuerySchema._declared_fields["mask"]
+    skill = _SKILL
     epsilon = _EPSILON
     episode = _EPISODE
     previous = Checked(_action, _ACTION, "The action just played; none at an episode's start.")
@@ -157,8 +169,9 @@ class PlaySchema(Schema):
     queries = Checked(
         always(each(lambda query: query, limits.QUERIES)),
         {"type": "array", "items": {"type": "object"}},
-        "Each has `state`; optional `mask`, `episode`, `previous` and `epsilon`.",
+        "Each has `state`; optional `mask`, `episode`, `previous`, `skill` and `epsilon`.",
     )
+    known_actions = _KNOWN_ACTIONS
 
 
 class BatchSchema(Schema):

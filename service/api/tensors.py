@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import Invalid, shown
-from ...models.policy import Description
+from ...models.policy import Description, spaces_of
 from ...models.spaces import VectorStates
+from ...models.spaces.layouts import Layout
 from .bodies import read_json
 
 _DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BYTES": "O"}
@@ -26,9 +27,16 @@ def _tensor(name: str, datatype: str, *shape: int) -> dict[str, Any]:
 
 def inputs_of(description: Description) -> list[dict[str, Any]]:
     states = description.states
+    if (fields := spaces_of(description).fields) and getattr(states, "by_fields", False):
+        return [_field_tensor(name, part) for name, part in fields.fields.items()]
     if isinstance(states, VectorStates):
         return [_tensor("states", "UINT8" if states.dtype == "uint8" else "FP32", *states.shape)]
     return [_tensor("states", "BYTES")]
+
+
+def _field_tensor(name: str, field: Layout) -> dict[str, Any]:
+    datatype = "BYTES" if getattr(getattr(field, "item", field), "names", None) else "FP32"
+    return _tensor(name, datatype, *getattr(field, "shape", ()))
 
 
 def outputs_of(description: Description) -> list[dict[str, Any]]:
@@ -44,6 +52,7 @@ def read_request(
     if type(request) is not dict or type(request.get("inputs")) is not list:
         raise Invalid("expected a list of tensors", "inputs")
     query: dict[str, Any] = {}
+    fields, parts = spaces_of(description).fields, dict[str, list[Any]]()
     for number, tensor in enumerate(request["inputs"]):
         try:
             size = (tensor.get("parameters") or {}).get("binary_data_size")
@@ -51,6 +60,9 @@ def read_request(
         except _MALFORMED as error:
             cause = f"its data does not fit its shape and datatype ({str(error)[:100]})"
             raise Invalid(cause, f"inputs[{number}]") from None
+        if fields and str(tensor.get("name")) in fields.fields:
+            parts[tensor["name"]] = _column(array, fields.fields[tensor["name"]])
+            continue
         name = "masks" if tensor.get("name") in ("mask", "masks") else "states"
         if name in query:
             raise Invalid("expected one tensor of states, and at most one named masks", "inputs")
@@ -58,7 +70,19 @@ def read_request(
         discrete = name == "states" and not isinstance(description.states, VectorStates)
         column = discrete and array.shape[1:] == (1,)
         query[name] = (array[:, 0] if column else array).tolist()
+    if parts:
+        if "states" in query or len(set(map(len, parts.values()))) > 1:
+            raise Invalid("expected a tensor for each field, all with as many rows", "inputs")
+        rows = zip(*parts.values(), strict=True)
+        query["states"] = [dict(zip(parts, row, strict=True)) for row in rows]
     return request, query
+
+
+def _column(array: Any, field: Layout) -> list[Any]:
+    """A column of single values is those values, and not lists of one."""
+    single = array.shape[1:] == (1,) and not getattr(field, "shape", ())
+    values: list[Any] = (array[:, 0] if single else array).tolist()
+    return values
 
 
 def _array(tensor: dict[str, Any], binary: bytes | None) -> Any:

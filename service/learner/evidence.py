@@ -70,6 +70,8 @@ class Evidence:
 
         def is_challenger(step: Transition) -> bool | None:
             """A client that acts from its own copy chooses the side, and its copy may be old."""
+            if step.skill is not None:
+                return None
             if step.version is not None:
                 sides = {version: False, trial.version if trial else 0: True}
                 return sides.get(step.version)

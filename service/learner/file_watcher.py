@@ -8,13 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...models import files
-from ...models.action_order import in_order_of
 from ...models.errors import Invalid
-from ...models.files.packed import pack
-from ...models.policy import Policy, read_note, same_policy, same_spaces, spaces_text
+from ...models.policy import Policy, read_note, same_policy, spaces_text
 from ...models.served_settings import with_overrides
 from ..api.admin_schemas import check_name
-from ..store import catalogue, log, versions
+from ..store import catalogue, versions
+from ..store.catalogue import OtherSpaces
 from ..store.database import Store
 from ..store.errors import Unavailable
 from ..store.signals import AWAITED
@@ -23,10 +22,6 @@ logger = logging.getLogger(__name__)
 
 
 Stamps = dict[Path, tuple[int, ...]]
-
-
-class _OtherSpaces(Invalid):
-    """The store has a policy of the file's name, with other states or actions."""
 
 
 def _stamps(paths: Iterable[Path]) -> dict[str, Stamps]:
@@ -82,7 +77,7 @@ class Watcher:
             except Unavailable:
                 raise
             except Exception as error:
-                if isinstance(error, _OtherSpaces):
+                if isinstance(error, OtherSpaces):
                     self._taken.add(name)
                 foreseen = isinstance(error, (Invalid, OSError))
                 logger.error("%s was not loaded: %s", file, error, exc_info=not foreseen)
@@ -106,8 +101,8 @@ def _import_file(store: Store, name: str, file: Path) -> str:
             return f"already loaded; {name} goes on from revision {record.revision}"
         before = record and last and versions.load(connection, record.id, last[0])
     policy = files.decode_local(content, files.suffix_of(file))
-    if record:
-        policy = in_order_of(policy, record.description.actions)
+    if record and (fit := record.fitted(policy)):
+        policy = fit[0]
     if record and before and last and _is_unchanged(record, before, policy):
         with store.writing() as connection:
             versions.set_digest(connection, record.id, last[0], digest)
@@ -120,18 +115,18 @@ def _import_file(store: Store, name: str, file: Path) -> str:
             return f"loaded as {name}, {understood}"
         if (last := versions.last_file(connection, record.id)) and last[1] == digest:
             return f"loaded as {name} by another replica"
-        if not same_spaces(record.description, policy.description):
-            raise _OtherSpaces(
+        try:
+            version, _ = catalogue.add_file(connection, record.id, policy, "loaded", False, digest)
+        except OtherSpaces:
+            raise OtherSpaces(
                 f"it is {spaces_text(policy.description)}, but {name} in the store is "
                 f"{spaces_text(record.description)}: rename the file, or delete that policy"
-            )
-        data = pack(with_overrides(policy, record.kept()))
-        version, _ = log.add_version(connection, record.id, data, "loaded", False, digest)
+            ) from None
     store.signals.send(AWAITED)
     return f"loaded as version {version} of {name}"
 
 
 def _is_unchanged(record: catalogue.Record, before: Policy, now: Policy) -> bool:
-    return same_spaces(before.description, now.description) and same_policy(
+    return type(before.description) is type(now.description) and same_policy(
         with_overrides(before, record.kept()), with_overrides(now, record.kept())
     )

@@ -4,8 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
+from ...models.errors import Invalid
 from ...models.exploration import place_on_schedule
+from ...models.policy import spaces_text
 from ...models.served_settings import SCHEDULE, differences, overrides_from, patched
+from ...models.spaces.growth import Spaces
 from ...models.transitions import Transition
 from ..store import log
 from ..store.database import Store
@@ -14,6 +17,7 @@ from ..store.entries import (
     Command,
     Configure,
     Entry,
+    Grow,
     Rebuild,
     Save,
     Serve,
@@ -93,7 +97,7 @@ class PolicyLearner:
 
     def _consume(self, entries: list[Entry]) -> None:
         state, progress, guard = self.state, self.state.progress, self._guard
-        transitions = [step for entry in entries for step in entry.transitions()]
+        transitions = state.builds.widen([step for one in entries for step in one.transitions()])
         before, state.revision = state.revision, entries[-1].position
         barred, description = state.screen.barred, state.served.description
         believed = [t for t in transitions if t.sender not in barred] if barred else transitions
@@ -137,6 +141,8 @@ class PolicyLearner:
         if left_out := state.learner.left_out - left_out:
             self._skip(before, "updates past the bound on values are left out", left_out)
         progress.applied += len(admitted) - left_out
+        if progress.new_actions:
+            progress.new_actions = progress.new_actions.after(step.action for step in admitted)
         if admitted:
             self._stats.saw(admitted, returns)
         return True
@@ -200,10 +206,29 @@ class PolicyLearner:
                 state.save_served("saved")
             case Trust(sender, trusted):
                 self._trust(sender, trusted)
+            case Grow(spaces):
+                self._grow(spaces)
             case AcceptRewards():
                 self._guard.accept_rewards()
             case Configure(changes):
                 self._configure(changes)
+
+    def _grow(self, spaces: Spaces) -> None:
+        state, before = self.state, self.state.builds.now
+        if before.cover(spaces):
+            return
+        if not spaces.cover(before):
+            state.note("refused", "it had grown in another way meanwhile: ask again")
+            return
+        if not state.serves_proven and state.progress.applied > state.progress.saved_applied:
+            state.save_served("saved")
+        try:
+            state.grow(spaces)
+        except Invalid as error:
+            state.note("refused", f"it cannot grow: {error}")
+            return
+        self.outdated = True
+        state.note("grown", f"it is now {spaces_text(state.served.description)}")
 
     def _configure(self, asked: dict[str, object]) -> None:
         state, progress = self.state, self.state.progress

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...models.errors import unknown_name
-from ...models.policy import Policy
+from ...models.growth import grown
+from ...models.policy import Policy, spaces_of
 from ...models.served_settings import patched, with_overrides
+from ...models.spaces.builds import Builds
 from ...models.transitions import Transition
 from ..store import log, versions
-from ..store.entries import Configure, Entry, Rebuild
+from ..store.entries import Configure, Entry, Grow, Rebuild
 from ..store.history import Undone, pages, senders_at, senders_lately, undone
 from ..store.progress import IGNORE_ROLLBACKS, Progress
 from .choice import learner_for, reconfigured, why_it_cannot_learn
@@ -33,7 +35,8 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
     senders: Counter[str] = Counter()
     try:
         start = state.progress.rebuild_start(command, about.revision)
-        policy = with_overrides(state.load(about.version), start.kept())
+        then = [one.spaces for one in state.progress.earlier if one.until > start.revision]
+        policy = with_overrides(state.load(about.version, next(iter(then), None)), start.kept())
         again = _Relearner(policy, state.progress, guarded, position - start.revision <= _THOROUGH)
         for entries, pruned in pages(state.store, state.policy, start.revision, position - 1):
             if pruned:
@@ -56,9 +59,8 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
     state.revision = position
     why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
     state.keep_what_was_learned(position - 1)
-    version = state.save(
-        replace(again.rebuilt, probes=policy.probes if guarded else b""), "rebuilt"
-    )
+    probes = state.load(about.version).probes if guarded else b""
+    version = state.save(replace(again.rebuilt, probes=probes), "rebuilt")
     guard.serve_rebuilt(version, again.learner, why)
     began_paused = policy.description.learning.paused
     state.progress.started_at = _last_pause(state, began_paused, start.revision, position)
@@ -94,9 +96,15 @@ def _unheard(sender: str, heard: Iterable[str], before_rollback: set[str]) -> st
 class _Relearner:
     def __init__(self, start: Policy, progress: Progress, guarded: bool, thorough: bool) -> None:
         """Unless `thorough`, it learns as it would from a crowd, and catches up only at the end."""
-        self.learner, self.rebuilt, self._thorough = learner_for(start), start, thorough
-        self.learner.stay_near(start if guarded else None)
-        self._screen, self._progress = screen_for(start.description, progress), progress
+        self._progress, self._thorough, self._near = progress, thorough, start if guarded else None
+        self._begin(start)
+
+    def _begin(self, policy: Policy) -> None:
+        spaces, progress = spaces_of(policy.description), self._progress
+        self.learner, self.rebuilt = learner_for(policy), policy
+        self.learner.stay_near(self._near and grown(self._near, spaces))
+        self._builds = Builds(spaces, [e for e in progress.earlier if not e.spaces.cover(spaces)])
+        self._screen = screen_for(policy.description, self._builds, progress)
 
     def relearn(self, entries: list[Entry], spans: list[Undone]) -> Iterator[bool]:
         batch: list[Transition] = []
@@ -104,8 +112,8 @@ class _Relearner:
             description = self.learner.candidate().description
             skipped = description.learning.paused or self._progress.is_held_back(entry.position)
             if not (skipped or why_it_cannot_learn(description)):
-                batch += entry.transitions(senders_at(spans, entry.position))
-            if isinstance(entry.content, Configure) or entry is entries[-1]:
+                batch += self._builds.widen(entry.transitions(senders_at(spans, entry.position)))
+            if isinstance(entry.content, Configure | Grow) or entry is entries[-1]:
                 for start in range(0, len(batch), _PER_TURN):
                     some, learning = batch[start : start + _PER_TURN], description.learning
                     result = screened(self._screen, learning, self._progress, some, entry.time)
@@ -117,6 +125,12 @@ class _Relearner:
             if isinstance(entry.content, Configure):
                 learning = patched(description.learning, entry.content.changes, 0)
                 self.learner = reconfigured(self.learner, learning)
+            # A growth that was refused left no earlier spaces.
+            grew = any(one.until == entry.position for one in self._progress.earlier)
+            if grew and isinstance(entry.content, Grow):
+                yield from self.catch_up()
+                self._begin(grown(self.learner.keepable(), entry.content.spaces))
+                self.rebuilt = self.learner.servable()
 
     def catch_up(self) -> Iterator[bool]:
         while self.learner.has_work:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...models.guard.screen import Screen, Screened
 from ...models.hyperparameters import Learning
 from ...models.policy import Description, trained_rewards
+from ...models.spaces.builds import Builds
 from ...models.transitions import Transition
 from ..store.progress import Progress, SetAside
 
@@ -12,9 +13,11 @@ SET_ASIDE = "set aside"
 _MOST_SENDERS, _MOST_NAMED = 100, 5
 
 
-def screen_for(description: Description, progress: Progress) -> Screen:
+def screen_for(description: Description, builds: Builds, progress: Progress) -> Screen:
     replay_size, rewards = description.learning.replay_size, trained_rewards(description)
-    return Screen(description.states, replay_size, rewards, progress.barred())
+    return Screen(
+        description.states, replay_size, rewards, progress.barred(), builds.latest_widening
+    )
 
 
 def screened(

@@ -10,11 +10,15 @@ import numpy as np
 import safetensors.numpy
 from sqlalchemy import Connection
 
+from ...models.exploration import NewActions
 from ...models.files.packed import pack, unpack
+from ...models.growth import grown
 from ...models.guard.returns import Returns
 from ...models.hyperparameters import Learning
 from ...models.learner import Learner
 from ...models.policy import Description, Policy, as_saved, with_description, with_learning
+from ...models.spaces.builds import Builds, Earlier
+from ...models.spaces.growth import Spaces
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
 from ..store.database import Store
@@ -34,6 +38,8 @@ _TRANSITION_BYTES = 16
 # How far back the log is read for who is playing, and for episodes that are under way.
 _LATELY, _LATELY_BYTES = 20_000, 2**25
 _BATCH = 500
+# How often each new action is tried on purpose.
+_TRIES, _MOST_TRIES = 300, 30_000
 _CANDIDATE = "candidate"
 
 
@@ -47,7 +53,8 @@ class LearnerState:
             self._name = record.name
             self.sequence, self.revision = record.sequence, record.revision
             self.version, self.progress = record.version, record.progress
-            self.screen = screen_for(record.description, self.progress)
+            self.builds = record.builds()
+            self.screen = screen_for(record.description, self.builds, self.progress)
             # Whether a version is served as it is.
             self.serves_proven = False
             self.served = published.load(connection, record, partial(self._resume, connection))
@@ -127,9 +134,24 @@ class LearnerState:
         if kind not in ("trial", "dropped"):  # which go on all day
             logger.info("%s: %s", self._name, detail)
 
-    def load(self, version: int) -> Policy:
+    def load(self, version: int, spaces: Spaces | None = None) -> Policy:
+        """By default in the spaces that the policy has now."""
         with self.store.reading() as connection:
-            return versions.load(connection, self.policy, version)
+            return grown(versions.load(connection, self.policy, version), spaces or self.builds.now)
+
+    def grow(self, spaces: Spaces) -> None:
+        """The learner starts anew from its values. It is of no further use until it is resumed."""
+        before, progress = self.builds.now, self.progress
+        candidate = grown(self.learner.keepable(), spaces)
+        served = grown(self.served, spaces)
+        self.learner = learner_for(candidate)
+        self.served = candidate if served.description.tabular and not self.apart else served
+        progress.earlier = [*progress.earlier, Earlier(before, self.revision)]
+        self.builds, self._follows = Builds(spaces, progress.earlier), False
+        if added := spaces.actions.count - before.actions.count:
+            untried = progress.new_actions or NewActions(before.actions.count, 0)
+            tries = added * min(max(_TRIES, 3 * (served.state_count or 0)), _MOST_TRIES)
+            progress.new_actions = NewActions(untried.first, untried.tries_left + tries)
 
     def origin(self, version: int) -> str:
         with self.store.reading() as connection:
@@ -192,7 +214,7 @@ class LearnerState:
                 if not self.progress.is_held_back(entry.position):
                     batch += entry.transitions(senders_at(spans, entry.position))
                 if len(batch) >= _BATCH or entry is entries[-1]:
-                    yield batch, entry.time
+                    yield self.builds.widen(batch), entry.time
                     batch = []
             after = entries[-1].position
 

@@ -32,10 +32,10 @@ class Stats:
         state.progress.activity.table_states = state.served.state_count
 
     def count_returns(self, transitions: Sequence[Transition]) -> list[float]:
-        """Gives those of the episodes that the transitions end."""
+        """Gives those of the episodes that the transitions end, but for the easy games'."""
         progress, version = self._state.progress, self._state.version
+        progress.episodes += sum([step.terminated or step.truncated for step in transitions])
         if returns := self._episodes.add(transitions):
-            progress.episodes += len(returns)
             progress.recent_returns = (progress.recent_returns + returns)[-_RECENT_EPISODES:]
             by_version = progress.returns_by_version
             by_version[version] = by_version.pop(version, Returns()).plus(returns)

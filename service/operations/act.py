@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import Invalid
-from ...models.exploration import best_legal, chances, choose, greedy, probability
+from ...models.exploration import best_legal, chances, epsilon_chances, greedy
 from ...models.guard.returns import scoped
 from ...models.networks.layers import Array
 from ...models.networks.network import Network
-from ...models.spaces import Mask
+from ...models.skill import skill_chances
+from ...models.spaces import Mask, State
 from ...models.tables.table import Table
 from ..api import limits
 from ..api.calls import Call
@@ -26,7 +27,8 @@ _OVERFLOW = "its numbers are too large for this network, which gives no finite v
 def act(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     charge_query(worker, call, message)
     query = served.messages.act(message)
-    return choice(worker, served, call, query, query.get("epsilon", 0.0))
+    query.setdefault("epsilon", 0.0)
+    return choice(worker, served, call, query)
 
 
 def charge_query(worker: Worker, call: Call, message: Any) -> None:
@@ -45,40 +47,33 @@ def exploring_share(served: Served, query: Fields) -> float | None:
 
 
 def choice(
-    worker: Worker,
-    served: Served,
-    call: Call,
-    query: Fields,
-    epsilon: float | None,
-    begins: bool = False,
+    worker: Worker, served: Served, call: Call, query: Fields, begins: bool = False
 ) -> Waits[Reply]:
     """The action for a query's state, or the actions for its states.
 
-    With no `epsilon`, the policy explores where it is unsure.
+    Unless the query has an `epsilon`, the policy explores in its own way.
     """
     if "min_revision" in query:
         served = yield from _at_least(worker, served, query["min_revision"])
     record, values = served.record, served.policy.values
     names, version = record.description.actions.names, record.version
-    if episode := query.get("episode"):
+    if (episode := query.get("episode")) and "skill" not in query:
         trial, name = record.progress.trial, scoped(call.sender, episode)
         challenges = worker.trial_assignment.is_challenger(record.id, name, trial, begins)
         if challenges and trial and served.challenger:
             values, version = served.challenger.values, trial.version
     if "state" not in query:
-        many = yield from _choices(worker, served, values, query, epsilon)
+        many = yield from _choices(worker, served, values, query)
         return Reply(many | {"version": version, "revision": record.revision})
     state, mask = query["state"], query.get("mask")
     if isinstance(values, Table):
         row, known = values.row(state)
     else:
         row, known = _finite((yield Pass(values, state))), True
-    if epsilon == 0:
+    if _is_greedy(query):
         action, chance = greedy(row, mask), 1.0
     else:
-        if epsilon is None and isinstance(values, Table):
-            (row,) = values.preferences([state])
-        action, chance = _explore(worker, served, row, mask, epsilon, query.get("previous"))
+        action, chance = _draw(worker, served, values, query, state, row, mask)
     return Reply(
         {
             "action": action,
@@ -91,35 +86,45 @@ def choice(
     )
 
 
-def _explore(
+def _is_greedy(query: Fields) -> bool:
+    return query.get("epsilon") == 0 and "skill" not in query
+
+
+def _draw(
     worker: Worker,
     served: Served,
+    values: Table | Network,
+    query: Fields,
+    state: State,
     row: list[float],
     mask: Mask | None,
-    epsilon: float | None,
-    previous: int | None = None,
 ) -> tuple[int, float]:
     """An action, and how likely it was."""
-    if epsilon is not None:
-        action = choose(row, mask, epsilon, worker.random)
-        return action, probability(row, mask, epsilon, action)
-    weights = chances(row, mask, served.record.progress.uncertainty, previous)
+    progress = served.record.progress
+    if "skill" in query:
+        weights = skill_chances(row, mask, query["skill"])
+    elif (epsilon := exploring_share(served, query)) is not None:
+        weights = epsilon_chances(row, mask, epsilon)
+    else:
+        row = values.preferences([state])[0] if isinstance(values, Table) else row
+        weights = chances(row, mask, progress.uncertainty, query.get("previous"))
+    if progress.new_actions and "epsilon" not in query:
+        weights = progress.new_actions.mixed_into(weights, mask)
     (action,) = worker.random.choices(range(len(row)), weights)
     return action, weights[action]
 
 
 def _choices(
-    worker: Worker, served: Served, values: Table | Network, query: Fields, epsilon: float | None
+    worker: Worker, served: Served, values: Table | Network, query: Fields
 ) -> Waits[dict[str, Any]]:
     q_values, known = yield from _many(served, values, query)
-    if epsilon == 0:
+    if _is_greedy(query):
         actions, odds = _best(q_values, query), [1.0] * len(known)
     else:
-        rows = q_values.tolist()
-        if epsilon is None and isinstance(values, Table):
-            rows = values.preferences(query["states"])
-        cases = zip(rows, query.get("masks") or [None] * len(known), strict=True)
-        chosen = [_explore(worker, served, row, mask, epsilon) for row, mask in cases]
+        unset = [None] * len(known)
+        states = query["states"] if isinstance(values, Table) else unset
+        cases = zip(states, q_values.tolist(), query.get("masks") or unset, strict=True)
+        chosen = [_draw(worker, served, values, query, *case) for case in cases]
         actions, odds = [action for action, _ in chosen], [chance for _, chance in chosen]
     names = served.record.description.actions.names
     named = [names[action] for action in actions] if names else [None] * len(known)

@@ -38,7 +38,8 @@ def download(worker: Worker, call: Call, held: str) -> tuple[bytes | None, str]:
     if follows and int(sequence) >= record.sequence:
         return None, tag
     keys = served.changes.since(int(sequence)) if follows else None
-    copy = local_copy.header(record.description, record.progress.uncertainty, record.epsilon())
+    exploring = record.progress.uncertainty, record.epsilon(), record.progress.new_actions
+    copy = local_copy.header(record.description, served.messages.builds, *exploring)
     copy |= {"tag": tag, "version": record.version, "refresh_seconds": _REFRESH_SECONDS}
     copy |= {"partial": keys is not None, "trial": None}
     try:

@@ -14,6 +14,7 @@ from ...models.files import ENCODERS, check_writable, default_format, encode
 from ...models.files.logs.reader import header_line, transition_line
 from ...models.files.packed import pack, unpack
 from ...models.policy import Policy, as_saved, kind_of
+from ...models.spaces.builds import Builds
 from ...models.tables.table import Table
 from ..serving.coroutines import run
 from ..serving.worker import Worker
@@ -75,17 +76,19 @@ def export_log(worker: Worker, name: str, since: int) -> Iterator[bytes]:
 def _chunks(worker: Worker, record: Record, since: int) -> Iterator[bytes]:
     about = {"name": record.name, "since": since, "until": record.head, "pruned": record.pruned}
     yield _encode([header_line(record.description, **about)])
-    after = max(since, record.pruned)
+    after, builds = max(since, record.pruned), record.builds()
     with worker.store.reading() as connection:
         spans = undone(connection, record.id, after, record.head)
     for entries, pruned in pages(worker.store, record.id, after, record.head):
         if pruned:
             yield _encode([{"log": {"pruned": pruned}}])
-        lines = [line for entry in entries for line in _lines(record, entry, spans)]
+        lines = [line for entry in entries for line in _lines(record, builds, entry, spans)]
         yield _encode([line for line in lines if line["revision"] > after])
 
 
-def _lines(record: Record, entry: Entry, spans: list[Undone]) -> Iterator[dict[str, Any]]:
+def _lines(
+    record: Record, builds: Builds, entry: Entry, spans: list[Undone]
+) -> Iterator[dict[str, Any]]:
     position = entry.position - sum(len(message.transitions) for message in entry.messages())
     left_out = senders_at(spans, entry.position) | record.progress.barred()
     for message in entry.messages():
@@ -96,7 +99,7 @@ def _lines(record: Record, entry: Entry, spans: list[Undone]) -> Iterator[dict[s
             about["undone"] = True
         if message.id is not None:
             about["id"] = message.id.replace("\0", "#")
-        for step in message.transitions:
+        for step in builds.widen(message.transitions):
             position += 1
             yield {"revision": position, **transition_line(record.description, step), **about}
 

@@ -66,6 +66,7 @@ def submit(
             capacity.admit_if_nearly_full(steps)
     except (Problem, Invalid) as refusal:
         return refused(refusal)
+    submission.generation = served.messages.builds.generation
     return worker.appender.submit(served.record.id, submission)
 
 

@@ -14,7 +14,7 @@ from ..serving.worker import Worker
 from ..store import entries
 from ..store.entries import Message
 from ..store.log import Submission
-from .act import choice, exploring_share
+from .act import choice
 from .ingest import applied, stored, submit
 from .step import PATIENCE_SECONDS
 
@@ -22,21 +22,21 @@ _MOST_ERRORS = 10
 
 
 def play(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
-    batches, queries = served.messages.play(message)
+    batches, queries, known = served.messages.play(message)
     steps = sum(len(stretch["actions"]) for _, stretches in batches for stretch in stretches)
     worker.rate_limit.spend(call.grant, (1, 0, 0, max(0, len(queries) - steps)))
     choices, next_actions = [], {}
     for query in queries:
-        choices.append(chosen := (yield from _choice(worker, served, call, query)))
+        choices.append(chosen := (yield from _choice(worker, served, call, query, known)))
         if "action" in chosen and served.messages.sarsa:
-            next_actions[served.messages.play_query(query).get("episode")] = chosen["action"]
+            next_actions[served.messages.play_query(query, known).get("episode")] = chosen["action"]
     body: dict[str, Any] = {"choices": choices}
     if not steps:
         return Reply(body)
     try:
         worker.auth.keyring.check(call.grant, LEARN, call.policy)
         worker.rate_limit.check(call.grant, (0, 0, 0, steps))
-        submission, errors = _read(served, call, batches, next_actions)
+        submission, errors = _read(served, call, batches, known, next_actions)
         pending = submit(worker, served, call, submission, batched=steps)
         revision = yield from stored(worker, served, submission, pending, PATIENCE_SECONDS)
     except (Problem, Invalid) as error:
@@ -49,23 +49,28 @@ def play(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     return Reply(body, 202 if "reason" in body else 200)
 
 
-def _choice(worker: Worker, served: Served, call: Call, message: Any) -> Waits[dict[str, Any]]:
+def _choice(
+    worker: Worker, served: Served, call: Call, message: Any, known_actions: int | None
+) -> Waits[dict[str, Any]]:
     """A bad query has a `detail` in place of an action."""
     try:
-        query = served.messages.play_query(message)
-        epsilon, begins = exploring_share(served, query), "previous" not in query
-        reply = yield from choice(worker, served, call, query, epsilon, begins)
+        query = served.messages.play_query(message, known_actions)
+        reply = yield from choice(worker, served, call, query, begins="previous" not in query)
     except Invalid as error:
         return {"detail": str(error)}
     return dict(reply.body)
 
 
 def _read(
-    served: Served, call: Call, batches: list[tuple[str, list[Any]]], next_actions: dict[Any, int]
+    served: Served,
+    call: Call,
+    batches: list[tuple[str, list[Any]]],
+    known_actions: int | None,
+    next_actions: dict[Any, int],
 ) -> tuple[Submission, list[Invalid]]:
-    messages, errors = list[Message](), list[Invalid]()
+    messages, errors, read = list[Message](), list[Invalid](), served.messages.batches.read
     for batch_id, stretches in batches:
-        steps = [step for one in stretches for step in served.messages.batches.read(one, errors)]
+        steps = [step for one in stretches for step in read(one, known_actions, errors)]
         messages.append(entries.message(call.sender, batch_id, steps))
     # For SARSA. Filled in after the digests are taken, so that a retry is still the same content.
     if next_actions:

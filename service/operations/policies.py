@@ -7,12 +7,22 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
-from ...models.errors import Invalid, shown
-from ...models.policy import Description, Policy, is_frozen, kind_of, read_note, spaces_text
-from ...models.spaces import Actions, VectorStates
+from ...models.errors import Invalid
+from ...models.policy import (
+    Description,
+    Policy,
+    is_frozen,
+    kind_of,
+    read_note,
+    spaces_of,
+    spaces_text,
+)
+from ...models.spaces import Actions, StateSpace, VectorStates
+from ...models.spaces.fields import covers, written_fields
+from ...models.spaces.growth import Spaces
 from ..api import limits
 from ..api.access import ADMIN
-from ..api.admin_schemas import blank_policy, check_name
+from ..api.admin_schemas import asked_states, blank_policy, check_name
 from ..api.bodies import read_json
 from ..api.calls import Call
 from ..api.replies import Problem, Reply, no_policy
@@ -57,11 +67,9 @@ def create(worker: Worker, call: Call, body: bytes) -> Reply:
     policy = blank_policy(read_json(body))
     record, created = add_policy(worker, name, policy, "blank")
     held, wanted = record.description, policy.description
-    _check_order(name, held.actions, wanted.actions.written())
-    if not _is_as_asked(held, wanted):
-        raise Problem(
-            409, f"{name} already exists as {spaces_text(held)}, not {spaces_text(wanted)}"
-        )
+    _check_fit(record, wanted.actions, wanted.states)
+    if kind_of(held) != kind_of(wanted):
+        raise Problem(409, f"{name} already exists as {spaces_text(held)}, not a {kind_of(wanted)}")
     return Reply(described(worker, record), 201 if created else 200)
 
 
@@ -73,33 +81,62 @@ def _without_admin(worker: Worker, name: str, body: bytes, refusal: Problem) -> 
         how = "make it once from your own machine or backend, by `create` or `qloop push`"
         return Problem(403, f"{no_policy(name)}, and only an admin key makes one: {how}")
     try:
-        asked = read_json(body)
+        if type(asked := read_json(body)) is not dict:
+            return Problem(403, str(refusal), exists=True)
+        actions = Actions.of(asked["actions"]) if "actions" in asked else None
+        states = asked_states(asked.get("fields") or None, asked.get("state_size") or None, False)
     except (Problem, Invalid):
         return refusal
-    if type(asked) is dict:
-        held, actions, size = record.description, asked.get("actions"), asked.get("state_size")
-        _check_order(name, held.actions, actions)
-        count = len(actions) if type(actions) is list else actions
-        if count not in (None, held.actions.count) or size not in (None, _state_size(held)):
-            wanted = f"actions {shown(actions)}" + f" and {shown(size)} numbers" * bool(size)
-            return Problem(409, f"{name} already exists as {spaces_text(held)}, not {wanted}")
+    held = record.description.actions
+    # A player may give only their number.
+    named = actions if actions and actions.names and held.names else None
+    _check_fit(record, named or Actions((actions or held).count), states, bool(named))
     return Problem(403, str(refusal), exists=True)
 
 
-def _check_order(name: str, held: Actions, asked: Any) -> None:
-    """Another order cannot be accepted: the caller goes on to use indices and masks."""
-    if held.names and type(asked) is list and asked != list(held.names):
-        raise Problem(
-            409,
-            f"{name} already exists, and its actions go by number: list them as "
-            f"{list(held.names)}, not {str(asked)[:1000]}",
-        )
+def _check_fit(record: Record, actions: Actions, states: StateSpace, by_name: bool = True) -> None:
+    """Whether a build with those spaces can play: it has the policy's, or earlier ones."""
+    held = record.description
+    had = [spaces_of(held), *(one.spaces for one in record.progress.earlier)]
+    labels = held.actions.labels
+    same_actions = actions.count in {one.actions.count for one in had} and (
+        not by_name or actions.labels == labels[: actions.count]
+    )
+    if same_actions and any(_takes(one, states) for one in had):
+        return
+    exists = f"{record.name} already exists"
+    if (
+        actions.names
+        and held.actions.names
+        and actions.names[: len(labels)] != labels[: actions.count]
+    ):
+        # The caller goes on to use indices and masks.
+        order = f"list them as {list(labels)}, not {str(list(actions.names))[:1000]}"
+        raise Problem(409, f"{exists}, and its actions go by number: {order}")
+    asked, wanted = Spaces(states, actions), f"actions {str(actions.written())[:1000]}"
+    if asked.fields:
+        wanted += f" and the fields {str(written_fields(asked.fields))[:1000]}"
+    elif isinstance(states, VectorStates):
+        wanted += f" and {states.size} numbers"
+    how = ". `qloop grow` adds fields, choices and actions" * (
+        bool(asked.fields and had[0].fields) or actions.count > held.actions.count
+    )
+    raise Problem(409, f"{exists} as {spaces_text(held)}, not {wanted}{how}")
 
 
-def _is_as_asked(held: Description, wanted: Description) -> bool:
-    """In as much of its spaces as the request for a blank policy can say."""
-    same_size = _state_size(wanted) in (None, _state_size(held))
-    return same_size and (kind_of(held), held.actions) == (kind_of(wanted), wanted.actions)
+def _takes(held: Spaces, states: StateSpace) -> bool:
+    """In as much as the request for a blank policy can say."""
+    if not isinstance(states, VectorStates):
+        return True
+    if (asked := Spaces(states, held.actions).fields) is None:
+        return states.size == held.counts[1]
+    if (fields := held.fields) is None:
+        return False
+    required = fields.fields.keys() - fields.defaults
+    if required - asked.fields.keys():
+        return False
+    # An environment's own spaces have no exact form in a request.
+    return covers(fields, asked) or written_fields(fields) == written_fields(asked)
 
 
 def _state_size(description: Description) -> int | None:
@@ -134,6 +171,7 @@ def described(worker: Worker, record: Record) -> dict[str, Any]:
         "kind": kind_of(description),
         "actions": description.actions.written(),
         "state_size": _state_size(description),
+        "fields": (fields := spaces_of(description).fields) and written_fields(fields),
         "states": msgspec.to_builtins(description.states),
         "learning": msgspec.to_builtins(description.learning),
         "overrides": sorted(progress.overrides),

@@ -26,16 +26,14 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     body = {"version": record.version, "revision": record.revision, "epsilon": share}
     if transition is None:
         charge_query(worker, call, message)
-        return Reply(
-            body | (yield from choice(worker, served, call, query, epsilon, begins=True)).body
-        )
+        return Reply(body | (yield from choice(worker, served, call, query, begins=True)).body)
 
     query["previous"] = transition.action
     goes_on = not (transition.terminated or transition.truncated)
     logged = entries.message(call.sender, query.get("id") or call.idempotency_key, [transition])
     if goes_on and served.messages.sarsa and transition.next_action is None:
         # Filled in after the digest is taken, so that a retry is still the same content.
-        body |= (yield from choice(worker, served, call, query, epsilon)).body
+        body |= (yield from choice(worker, served, call, query)).body
         transition.next_action = int(body["action"])
     # Queued before anything is waited for, so that a connection's steps are logged in order.
     submission = Submission([logged])
@@ -43,7 +41,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
     failure: Exception | None = None
     try:
         if goes_on and "action" not in body:
-            body |= (yield from choice(worker, served, call, query, epsilon)).body
+            body |= (yield from choice(worker, served, call, query)).body
     except (Problem, Invalid) as error:
         failure = error
     try:

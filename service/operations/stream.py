@@ -80,7 +80,7 @@ class Stream:
         if self._served.record.id != began_with:
             raise no_policy(self._call.policy)
         messages, numbers, failures = self._read(lines)
-        submission = Submission(messages, whole=False)
+        submission = Submission(messages, False, self._served.messages.builds.generation)
         if messages:
             self._revision = yield from self._store(submission)
         failures += [(numbers[index], conflict(messages[index])) for index in submission.conflicts]

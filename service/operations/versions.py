@@ -5,20 +5,17 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
-from ...models.action_order import in_order_of
 from ...models.errors import Invalid
 from ...models.files import decode_upload
-from ...models.files.packed import pack
 from ...models.hyperparameters import changed
-from ...models.policy import same_spaces, spaces_text
-from ...models.served_settings import with_overrides
+from ...models.policy import spaces_of, spaces_text
 from ..api.admin_schemas import PatchSchema, RebuildSchema, RollbackSchema, TrustSchema, load
 from ..api.replies import Problem, Reply
 from ..serving.coroutines import run
 from ..serving.worker import Worker
-from ..store import log, versions
-from ..store.catalogue import Record
-from ..store.entries import AcceptRewards, Command, Configure, Rebuild, Save, Serve, Trust
+from ..store import catalogue, log, versions
+from ..store.catalogue import OtherSpaces, Record
+from ..store.entries import AcceptRewards, Command, Configure, Grow, Rebuild, Save, Serve, Trust
 from ..store.signals import AWAITED
 from .policies import add_policy, described, record_of
 
@@ -26,11 +23,21 @@ _MOST_TRUSTED = 100
 
 
 def configure(worker: Worker, name: str, message: Any) -> Reply:
-    record, changes = record_of(worker, name), load(PatchSchema(), message)["learning"]
+    record, asked = record_of(worker, name), load(PatchSchema(), message)
+    if not asked:
+        raise Invalid("expected learning, add_fields or add_actions", "learning")
     try:
-        changed(record.description.learning, changes)
+        changed(record.description.learning, changes := asked.pop("learning", {}))
     except Invalid as error:
         raise error.within("learning") from None
+    if asked:
+        spaces = spaces_of(record.description).plus(
+            asked.get("add_fields"), asked.get("add_actions")
+        )
+        position = _logged(worker, record, Grow(spaces))
+        reply = _unless_refused(_obeyed(worker, record, position), position)
+        if not changes:
+            return reply
     return _obeyed(worker, record, _logged(worker, record, Configure(changes)))
 
 
@@ -71,14 +78,13 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
     )
     if created:
         return Reply(described(worker, record) | {"applied": True}, 201)
-    policy = in_order_of(policy, record.description.actions)
-    if not same_spaces(record.description, policy.description):
+    try:
+        with worker.store.writing() as connection:
+            version, position = catalogue.add_file(connection, record.id, policy, "uploaded", trial)
+    except OtherSpaces:
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
         advice = f"give it a new name, or train it with --init from an export of {name}"
-        raise Problem(409, f"this is {uploaded}, but {name} is {held}: {advice}")
-    data = pack(with_overrides(policy, record.kept()))
-    with worker.store.writing() as connection:
-        version, position = log.add_version(connection, record.id, data, "uploaded", trial)
+        raise Problem(409, f"this is {uploaded}, but {name} is {held}: {advice}") from None
     reply = _obeyed(worker, record, position)
     return Reply(reply.body | {"version": version}, 202 if reply.status == 202 else 201)
 
@@ -103,7 +109,10 @@ def rebuild(worker: Worker, name: str, message: Any) -> Reply:
         )
         _check_rebuild(record, about, command)
         position = log.append_command(connection, record.id, command)
-    reply = _obeyed(worker, record, position)
+    return _unless_refused(_obeyed(worker, record, position), position)
+
+
+def _unless_refused(reply: Reply, position: int) -> Reply:
     for event in reply.body["events"]:
         if (event["revision"], event["kind"]) == (position, "refused"):
             raise Problem(409, event["detail"])

@@ -51,7 +51,7 @@ def create(name: str) -> Reply:
 @blueprint.patch("/<name>")
 @documented([PatchSchema], _CHANGED)
 def configure(name: str) -> Reply:
-    """Change the learning settings"""
+    """Change the learning settings, or add fields, choices or actions"""
     return versions.configure(worker(), name, read_json(body()))
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from ...models.policy import Policy
+from ...models.growth import grown
+from ...models.policy import Policy, spaces_of
 from ...models.tables.table import Table
 from ..api.messages import Messages
 from ..api.replies import no_policy
@@ -229,7 +230,7 @@ class Registry:
                 )
         values = policy.values
         capacity = TableCapacity(values, self._settings) if isinstance(values, Table) else None
-        messages, slot = Messages(policy), promise_slot(record.name)
+        messages, slot = Messages(policy, record.builds()), promise_slot(record.name)
         return Served(record, policy, messages, slot, capacity, challenger, changes)
 
 
@@ -237,6 +238,7 @@ def _challenger(connection: Connection, record: Record, before: Served | None) -
     trial, earlier = record.progress.trial, before.record.progress.trial if before else None
     if trial is None:
         return None
-    if before and earlier and earlier.version == trial.version:
-        return before.challenger
-    return versions.load(connection, record.id, trial.version)
+    kept = before.challenger if before and earlier and earlier.version == trial.version else None
+    if kept and before and len(before.record.progress.earlier) == len(record.progress.earlier):
+        return kept
+    return grown(versions.load(connection, record.id, trial.version), spaces_of(record.description))

@@ -5,13 +5,22 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
+from ...models.errors import Invalid
 from ...models.exploration import Uncertainty
 from ...models.files.packed import pack
-from ...models.policy import Description, Policy, guard_for
-from ...models.served_settings import Overrides, of_the_game
+from ...models.growth import fitted
+from ...models.policy import Description, Policy, guard_for, spaces_of
+from ...models.served_settings import Overrides, of_the_game, with_overrides
+from ...models.spaces.builds import Builds
+from ...models.spaces.growth import Spaces
 from . import log, schema
+from .entries import Grow
 from .progress import Progress
 from .schema import policies, retired, snapshots
+
+
+class OtherSpaces(Invalid):
+    """The store has a policy of that name, with other states or actions."""
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -30,6 +39,15 @@ class Record(msgspec.Struct, frozen=True):
 
     def epsilon(self) -> float:
         return self.progress.epsilon(self.description.learning)
+
+    def builds(self) -> Builds:
+        return Builds(spaces_of(self.description), self.progress.earlier)
+
+    def fitted(self, policy: Policy) -> tuple[Policy, Spaces] | None:
+        if type(policy.description) is not type(self.description):
+            return None
+        earlier = [one.spaces for one in self.progress.earlier]
+        return fitted(policy, spaces_of(self.description), earlier)
 
     def kept(self) -> Overrides:
         """The settings that stay when other values are served."""
@@ -113,6 +131,26 @@ def create(
     log.add_version(connection, number, data, origin, trial=False, digest=digest)
     connection.execute(insert(snapshots).values(policy=number, sequence=1, data=data))
     return get(connection, number)
+
+
+def add_file(
+    connection: Connection,
+    policy_id: int,
+    policy: Policy,
+    origin: str,
+    trial: bool,
+    digest: str | None = None,
+) -> tuple[int, int]:
+    """As `log.add_version`, for a policy from outside. If it has grown, so does the stored one."""
+    log.lock(connection, policy_id)
+    record = get(connection, policy_id)
+    if (fit := record.fitted(policy)) is None:
+        raise OtherSpaces("it has other states or actions")
+    policy, spaces = fit
+    if not spaces_of(record.description).cover(spaces):
+        log.append_command(connection, policy_id, Grow(spaces))
+    data = pack(with_overrides(policy, record.kept()))
+    return log.add_version(connection, policy_id, data, origin, trial, digest)
 
 
 def remove(connection: Connection, record: Record) -> None:

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import msgspec
 
+from ...models.spaces.growth import Spaces
 from ...models.transitions import SentTransition, Transition
 
 
@@ -18,11 +19,12 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     transitions: list[Transition]
 
 
+DIGEST_BITS = 56
 _encode = msgspec.msgpack.Encoder().encode
 
 
 def message(sender: str, message_id: str | None, transitions: list[Transition]) -> Message:
-    digest = hashlib.blake2b(_encode(transitions), digest_size=7).digest()
+    digest = hashlib.blake2b(_encode(transitions), digest_size=DIGEST_BITS // 8).digest()
     return Message(sender, message_id, int.from_bytes(digest), transitions)
 
 
@@ -66,11 +68,17 @@ class Trust(msgspec.Struct, frozen=True, tag="trust"):
     trusted: bool
 
 
+class Grow(msgspec.Struct, frozen=True, tag="grow"):
+    """Take these spaces, which cover those so far."""
+
+    spaces: Spaces
+
+
 class AcceptRewards(msgspec.Struct, frozen=True, tag="accept rewards"):
     """The game's rewards have changed on purpose."""
 
 
-Command = Serve | Try | Save | Configure | Rebuild | Trust | AcceptRewards
+Command = Serve | Try | Save | Configure | Rebuild | Trust | Grow | AcceptRewards
 
 
 class Entry(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from ...models import limits
 from ...models.errors import Invalid
 from ...models.transitions import Transition
 from . import entries, versions
-from .entries import Command, Entry, Message, Serve, Try
+from .entries import DIGEST_BITS, Command, Entry, Message, Serve, Try
 from .schema import log, message_ids, policies
 
 # About what a row takes beside its data.
@@ -67,6 +67,8 @@ class Submission:
     messages: Sequence[Message]
     # Whether one conflict turns all of the messages away.
     whole: bool = True
+    # How often the policy had grown when they were checked.
+    generation: int = 0
     accepted: int = 0
     duplicates: int = 0
     # Which messages reuse an id for other content.
@@ -95,7 +97,7 @@ def append(
         return head
     now = int(time.time())
     ids = [
-        {"policy": policy, "id": _scoped(message), "digest": message.digest, "time": now}
+        {"policy": policy, "id": _scoped(message), "digest": known[_scoped(message)], "time": now}
         for message in fresh
         if message.id is not None
     ]
@@ -189,10 +191,12 @@ def _sift(submission: Submission, known: dict[bytes, int]) -> list[Message]:
             continue
         scoped = _scoped(message)
         digest = known.get(scoped, added.get(scoped))
+        own = submission.generation % 128 << DIGEST_BITS | message.digest
         if digest is None:
-            added[scoped] = message.digest
+            added[scoped] = own
             fresh.append(message)
-        elif digest == message.digest:
+        # Growth changes what the same message is checked as.
+        elif digest == own or (digest ^ own) >> DIGEST_BITS:
             duplicates += len(message.transitions)
         else:
             conflicts.append(index)

@@ -5,12 +5,13 @@ import time
 
 import msgspec
 
-from ...models.exploration import Uncertainty, epsilon_at
+from ...models.exploration import NewActions, Uncertainty, epsilon_at
 from ...models.guard.returns import Returns
 from ...models.guard.rule import GuardState
 from ...models.guard.trials import Trial
 from ...models.hyperparameters import Learning
 from ...models.served_settings import Overrides
+from ...models.spaces.builds import Earlier
 from .entries import Rebuild
 
 _EVENTS = 20
@@ -100,6 +101,9 @@ class Progress(msgspec.Struct):
     # Stays the same for as long as only some rows of the served values change, or nothing does.
     lineage: int = 0
     uncertainty: Uncertainty = Uncertainty()
+    # The spaces that it has grown out of, oldest first, which old builds of the game still use.
+    earlier: list[Earlier] = []
+    new_actions: NewActions | None = None
     # Whether the values are still improving in spare time.
     busy: bool = False
     episodes: int = 0
