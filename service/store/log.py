@@ -12,12 +12,12 @@ from ...models.errors import Invalid
 from ...models.transitions import Transition
 from . import entries, versions
 from .entries import DIGEST_BITS, Command, Entry, Message, Serve, Try
-from .schema import log, message_ids, policies
+from .message_ids import KnownIds, Place, place_of
+from .schema import log, policies
 
 # About what a row takes beside its data.
 ROW_BYTES = 64
 _BYTES_PER_READ = 2**19
-_IDS_PER_QUERY = 5000
 
 _LOCK = (
     select(policies.c.head, policies.c.revision)
@@ -33,11 +33,6 @@ _ADVANCE = (
         log_bytes=policies.c.log_bytes + bindparam("size"),
     )
 )
-_KNOWN_IDS = select(message_ids.c.id, message_ids.c.digest).where(
-    message_ids.c.policy == bindparam("policy"),
-    message_ids.c.id.in_(bindparam("ids", expanding=True)),
-)
-_ADD_IDS = insert(message_ids)
 _ADD_ENTRY = insert(log)
 _AFTER = (
     select(log.c.position, log.c.transitions, log.c.time, log.c.data)
@@ -88,21 +83,15 @@ def append(
     head, revision = lock(connection, policy)
     if head - revision > max_lag:
         raise Behind
-    known = _known_ids(connection, policy, submissions)
+    places = [list(map(place_of, one.messages)) for one in submissions]
+    known = KnownIds(connection, policy, chain.from_iterable(places))
     fresh: list[Message] = []
-    for submission in submissions:
-        fresh += _sift(submission, known)
-    count = sum(submission.accepted for submission in submissions)
+    for submission, its_places in zip(submissions, places, strict=True):
+        fresh += _sift(submission, its_places, known)
+    count = sum([submission.accepted for submission in submissions])
     if not count:
         return head
-    now = int(time.time())
-    ids = [
-        {"policy": policy, "id": _scoped(message), "digest": known[_scoped(message)], "time": now}
-        for message in fresh
-        if message.id is not None
-    ]
-    if ids:
-        connection.execute(_ADD_IDS, ids)
+    known.save()
     return _add(connection, policy, head + count, count, entries.encode(fresh))
 
 
@@ -165,36 +154,15 @@ def _add(connection: Connection, policy: int, position: int, transitions: int, d
     return position
 
 
-def _scoped(message: Message) -> bytes:
-    return f"{message.sender}\0{message.id}".encode()
-
-
-def _known_ids(
-    connection: Connection, policy: int, submissions: Sequence[Submission]
-) -> dict[bytes, int]:
-    messages = chain.from_iterable(submission.messages for submission in submissions)
-    ids = [_scoped(message) for message in messages if message.id is not None]
-    known: dict[bytes, int] = {}
-    for start in range(0, len(ids), _IDS_PER_QUERY):
-        some = {"policy": policy, "ids": ids[start : start + _IDS_PER_QUERY]}
-        known.update((row.id, row.digest) for row in connection.execute(_KNOWN_IDS, some))
-    return known
-
-
-def _sift(submission: Submission, known: dict[bytes, int]) -> list[Message]:
+def _sift(submission: Submission, places: list[Place | None], known: KnownIds) -> list[Message]:
     """The submission's new messages, whose ids join `known`."""
-    fresh, conflicts, duplicates = [], [], 0
-    added: dict[bytes, int] = {}
+    fresh, conflicts, accepted, duplicates = [], [], 0, 0
+    generation = submission.generation % 128 << DIGEST_BITS
     for index, message in enumerate(submission.messages):
-        if message.id is None:
+        place, own = places[index], generation | message.digest
+        if place is None or (digest := known.add(place, own)) is None:
             fresh.append(message)
-            continue
-        scoped = _scoped(message)
-        digest = known.get(scoped, added.get(scoped))
-        own = submission.generation % 128 << DIGEST_BITS | message.digest
-        if digest is None:
-            added[scoped] = own
-            fresh.append(message)
+            accepted += len(message.transitions)
         # Growth changes what the same message is checked as.
         elif digest == own or (digest ^ own) >> DIGEST_BITS:
             duplicates += len(message.transitions)
@@ -202,8 +170,7 @@ def _sift(submission: Submission, known: dict[bytes, int]) -> list[Message]:
             conflicts.append(index)
     submission.conflicts = conflicts
     if conflicts and submission.whole:
+        known.take_back(map(place_of, fresh))
         return []
-    known.update(added)
-    submission.accepted = sum([len(message.transitions) for message in fresh])
-    submission.duplicates = duplicates
+    submission.accepted, submission.duplicates = accepted, duplicates
     return fresh

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, select, tuple_, update
 
 from . import catalogue
 from .log import ROW_BYTES, lock
-from .schema import log, message_ids, policies, versions
+from .schema import id_blocks, log, policies, versions
 
 # Versions that qloop saved by itself. The others were someone's choice, and stay.
 PRUNABLE_ORIGINS = ("candidate", "learned", "periodic", "promoted")
@@ -27,11 +27,11 @@ class Retention:
 
 def prune_ids(connection: Connection, retention: Retention) -> bool:
     """Returns whether there is more to do."""
-    key = (message_ids.c.policy, message_ids.c.id)
+    key = (id_blocks.c.policy, id_blocks.c.stem)
     # An id's time is rounded down, so one more second keeps the promise.
-    old = message_ids.c.time < int(time.time() - retention.id_hours * 3600) - 1
+    old = id_blocks.c.time < int(time.time() - retention.id_hours * 3600) - 1
     some = select(*key).where(old).limit(_ROWS)
-    return connection.execute(delete(message_ids).where(tuple_(*key).in_(some))).rowcount == _ROWS
+    return connection.execute(delete(id_blocks).where(tuple_(*key).in_(some))).rowcount == _ROWS
 
 
 def log_excess(connection: Connection, retention: Retention) -> dict[int, int]:

@@ -13,7 +13,7 @@ from sqlalchemy import (
 )
 
 # The newest migration.
-SCHEMA_VERSION = "2"
+SCHEMA_VERSION = "3"
 
 metadata = MetaData()
 
@@ -58,14 +58,17 @@ log = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-message_ids = Table(
-    "message_ids",
+# The ids of messages. See message_ids.py.
+id_blocks = Table(
+    "id_blocks",
     metadata,
     Column("policy", Integer, primary_key=True),
-    Column("id", LargeBinary, primary_key=True),  # the sender, a zero byte, and their id
-    Column("digest", BigInteger, nullable=False),
-    Column("time", BigInteger, nullable=False),
-    Index("message_ids_by_time", "time"),
+    Column("stem", LargeBinary, primary_key=True),  # the sender, a zero byte, and an id's start
+    # For each id: a byte for its ending, and a digest in eight, little-endian.
+    Column("slots", LargeBinary, nullable=False),
+    Column("digests", LargeBinary, nullable=False),
+    Column("time", BigInteger, nullable=False),  # of the latest
+    Index("id_blocks_by_time", "time"),
     sqlite_with_rowid=False,
 )
 

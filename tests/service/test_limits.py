@@ -174,11 +174,11 @@ def test_ids_are_forgotten_only_after_their_time(store):
     with store.writing() as connection:
         logged(connection, "p", rows=2, consumed=2)
         for message_id, hours in ((b"\0" + b"0", 23.9), (b"\0" + b"1", 24.1)):
-            one = schema.message_ids.update().where(schema.message_ids.c.id == message_id)
+            one = schema.id_blocks.update().where(schema.id_blocks.c.stem == message_id)
             connection.execute(one.values(time=int(time.time() - hours * 3600)))
     prune(store, Settings())
     with store.reading() as connection:
-        assert [row.id for row in connection.execute(schema.message_ids.select())] == [b"\0" + b"0"]
+        assert [row.stem for row in connection.execute(schema.id_blocks.select())] == [b"\0" + b"0"]
 
 
 def test_only_versions_that_qloop_saved_by_itself_are_pruned(store):

@@ -8,11 +8,23 @@ from urllib.parse import quote
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import event
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, event
 
 from qloop.models.errors import Invalid
-from qloop.service.store import schema
+from qloop.service.api.admin_schemas import blank_policy
+from qloop.service.store import catalogue, entries, log, schema
 from qloop.service.store.database import Store
+from qloop.service.store.log import Submission
+
+BLANK = {"kind": "table", "actions": 2}
+OLD_IDS = Table(
+    "message_ids",
+    MetaData(),
+    Column("policy", Integer, primary_key=True),
+    Column("id", LargeBinary, primary_key=True),
+    Column("digest", BigInteger),
+    Column("time", BigInteger),
+)
 
 
 def test_the_migrations_arrive_at_the_schema(location):
@@ -20,6 +32,26 @@ def test_the_migrations_arrive_at_the_schema(location):
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.SCHEMA_VERSION
+
+
+def test_ids_from_schema_2_are_still_known_and_share_rows(location):
+    store, step = Store(location), [entries.Transition("s", 0, 0.0)]
+    names = ["7", "07", "a", "a1", "a10", "é99", *(f"a{n}" for n in range(100, 21_000))]
+    sent = [entries.message("ann", name, step) for name in names]
+    with store.writing() as connection:
+        policy = catalogue.create(connection, "p", blank_policy(BLANK), "blank").id
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '2'")
+        schema.id_blocks.drop(connection)
+        OLD_IDS.create(connection)
+        rows = [{"id": f"ann\0{one.id}".encode(), "digest": one.digest} for one in sent]
+        connection.execute(OLD_IDS.insert().values(policy=policy, time=1), rows)
+    other = entries.message("ann", "a100", [entries.Transition("t", 0, 0.0)])
+    new = entries.message("ann", "a11", step)
+    again, clash, later = Submission(sent), Submission([new, other]), Submission([new])
+    with Store(location).writing() as connection:
+        log.append(connection, policy, [again, clash, later], 10)
+        assert len(connection.execute(schema.id_blocks.select()).all()) < 220
+    assert (again.duplicates, clash.conflicts, later.accepted) == (len(names), [1], 1)
 
 
 def test_a_store_from_a_newer_release_is_refused(location):
