@@ -48,6 +48,10 @@ class Table:
         row = self.rows.get(state if self.key is None else self.key(state))
         return row or self.initial, row is not None
 
+    def ranked(self, state: State) -> list[float]:
+        """One state's ranks, if it has any."""
+        return list(self.ranks.get(state if self.key is None else self.key(state), ()))
+
     def preferences(self, states: Sequence[State]) -> list[list[float]]:
         """What exploring goes by: a state's ranks or, if it has none, its values."""
         return [

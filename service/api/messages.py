@@ -24,7 +24,8 @@ from .schemas import (
 Fields = dict[str, Any]
 Identified = tuple[Transition, str | None]
 
-_ONLY_IN_TRANSITIONS = ("action", "reward", "next_state")
+_ONLY_IN_TRANSITIONS = {"action", "reward", "next_state"}
+_ONLY_IN_QUERIES = ("id", "epsilon", "min_revision")
 
 
 class Messages:
@@ -53,17 +54,16 @@ class Messages:
 
     def step(self, message: Any) -> tuple[Fields, Transition | None]:
         """The query that a step makes and, unless it begins an episode, its transition."""
-        if type(message) is dict and not any(map(message.__contains__, _ONLY_IN_TRANSITIONS)):
+        if type(message) is dict and _ONLY_IN_TRANSITIONS.isdisjoint(message):
             return self._query(self._begin(message), message), None
-        fields = self._step(_spelt_out(message))
-        query: Fields = {
-            name: fields.pop(name) for name in ("id", "epsilon", "min_revision") if name in fields
-        }
-        if "skill" in fields:
-            query = _with_skill(query | {"skill": fields["skill"]})
+        query = self._step(message if type(message) is dict else _spelt_out(message))
+        fields = query.copy()
+        for name in _ONLY_IN_QUERIES:
+            fields.pop(name, None)
         step = self._checked(fields, message)
-        query |= {"state": step.next_state, "mask": step.next_mask, "episode": step.episode}
-        return query, step
+        query["state"], query["mask"] = step.next_state, step.next_mask
+        query["previous"] = step.action
+        return _with_skill(query) if "skill" in query else query, step
 
     def play(self, message: Any) -> tuple[list[tuple[str, list[Stretch]]], list[Any], int | None]:
         """Its batches and its queries, whose values are yet to be read, and its `known_actions`."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...models.errors import Invalid
-from ...models.exploration import best_legal, chances, epsilon_chances, greedy
+from ...models.exploration import best_legal, chances, draw, epsilon_chances, greedy
 from ...models.guard.returns import scoped
 from ...models.networks.layers import Array
 from ...models.networks.network import Network
@@ -36,14 +36,6 @@ def charge_query(worker: Worker, call: Call, message: Any) -> None:
         states = message.get("states") if type(message) is dict else None
         many = len(states) // limits.STATES_PER_REQUEST if type(states) is list else 0
         worker.rate_limit.spend(call.grant, (1 + many,))
-
-
-def exploring_share(served: Served, query: Fields) -> float | None:
-    """The ε that a step is answered with; None to explore where the policy is unsure."""
-    if "epsilon" in query:
-        return float(query["epsilon"])
-    record = served.record
-    return record.epsilon() if record.description.learning.exploration == "epsilon" else None
 
 
 def choice(
@@ -103,14 +95,16 @@ def _draw(
     progress = served.record.progress
     if "skill" in query:
         weights = skill_chances(row, mask, query["skill"])
-    elif (epsilon := exploring_share(served, query)) is not None:
-        weights = epsilon_chances(row, mask, epsilon)
+    elif "epsilon" in query:
+        weights = epsilon_chances(row, mask, query["epsilon"])
+    elif served.record.description.learning.exploration == "epsilon":
+        weights = epsilon_chances(row, mask, served.record.epsilon())
     else:
-        row = values.preferences([state])[0] if isinstance(values, Table) else row
+        row = values.ranked(state) or row if isinstance(values, Table) else row
         weights = chances(row, mask, progress.uncertainty, query.get("previous"))
     if progress.new_actions and "epsilon" not in query:
         weights = progress.new_actions.mixed_into(weights, mask)
-    (action,) = worker.random.choices(range(len(row)), weights)
+    action = draw(weights, worker.random)
     return action, weights[action]
 
 

@@ -58,10 +58,11 @@ def submit(
     """
     steps, capacity = submission.transitions(), served.capacity
     try:
-        cost = cost_of(served, call, steps)
-        worker.rate_limit.spend(
-            call.grant, cost._replace(messages=0, batched=batched) if batched else cost
-        )
+        if call.grant.expires or worker.rate_limit.limits_keys:
+            cost = cost_of(served, call, steps)
+            worker.rate_limit.spend(
+                call.grant, cost._replace(messages=0, batched=batched) if batched else cost
+            )
         if capacity:
             capacity.admit_if_nearly_full(steps)
     except (Problem, Invalid) as refusal:
@@ -88,26 +89,15 @@ def stored(
 ) -> Waits[int]:
     """Waits until the submission is on disk, and gives the revision that will include it."""
     try:
-        return (yield from _committed(worker, served, submission, pending, seconds))
-    except Problem:
+        revision: int = yield Wait(pending, seconds, worker.appender.write)
+        if submission.whole and submission.conflicts:
+            raise conflict(submission.messages[submission.conflicts[0]])
+    except (Problem, Gone, Behind, Unavailable, TimeoutError) as error:
         if served.capacity:
             served.capacity.release(submission.transitions())
-        raise
-
-
-def _committed(
-    worker: Worker, served: Served, submission: Submission, pending: Future[int], seconds: float
-) -> Waits[int]:
-    try:
-        revision: int = yield Wait(pending, seconds, worker.appender.write)
-    except Gone:
-        raise no_policy(served.record.name) from None
-    except (Behind, Unavailable) as error:
-        raise as_problem(error) from None
-    except TimeoutError:
-        raise Problem(503, _NO_ANSWER) from None
-    if submission.whole and submission.conflicts:
-        raise conflict(submission.messages[submission.conflicts[0]])
+        if isinstance(error, TimeoutError):
+            raise Problem(503, _NO_ANSWER) from None
+        raise no_policy(served.record.name) if type(error) is Gone else as_problem(error) from None
     return revision
 
 

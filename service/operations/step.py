@@ -11,7 +11,7 @@ from ..serving.registry import Served
 from ..serving.worker import Worker
 from ..store import entries
 from ..store.log import Submission
-from .act import charge_query, choice, exploring_share
+from .act import charge_query, choice
 from .ingest import applied, stored, submit
 
 # A game is waiting for its action, so a step gives up on the store early.
@@ -21,14 +21,12 @@ PATIENCE_SECONDS = 1.0
 def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Reply]:
     query, transition = served.messages.step(message)
     record = served.record
-    epsilon = exploring_share(served, query)
-    share = record.epsilon() if epsilon is None else epsilon
+    share = query["epsilon"] if "epsilon" in query else record.epsilon()
     body = {"version": record.version, "revision": record.revision, "epsilon": share}
     if transition is None:
         charge_query(worker, call, message)
         return Reply(body | (yield from choice(worker, served, call, query, begins=True)).body)
 
-    query["previous"] = transition.action
     goes_on = not (transition.terminated or transition.truncated)
     logged = entries.message(call.sender, query.get("id") or call.idempotency_key, [transition])
     if goes_on and served.messages.sarsa and transition.next_action is None:
@@ -46,7 +44,7 @@ def step(worker: Worker, served: Served, call: Call, message: Any) -> Waits[Repl
         failure = error
     try:
         revision = yield from stored(worker, served, submission, pending, PATIENCE_SECONDS)
-        body |= {"stored": True, "duplicate": bool(submission.duplicates)}
+        body["stored"], body["duplicate"] = True, submission.duplicates > 0
     except (Problem, Invalid) as error:
         body, failure = body | {"stored": False}, error
     if failure is not None:

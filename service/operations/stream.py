@@ -150,6 +150,10 @@ class Stream:
             line_id = line_id or (key and f"{key}\0{number:012}")
             if line_id is None and len(identified) == 1 and identified[0][1] is None:
                 bare.append(identified[0][0])
+            elif len(identified) == 1 and not bare:
+                step, own_id = identified[0]
+                messages.append(entries.message(sender, own_id or line_id, [step]))
+                numbers.append(number)
             else:
                 close_run()
                 messages += as_messages(sender, identified, line_id)

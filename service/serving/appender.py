@@ -9,11 +9,13 @@ from ..api import limits
 from ..store import log
 from ..store.database import LOCK_SECONDS, Store
 from ..store.log import Submission
+from ..store.message_ids import KnownIds
 from ..store.signals import APPENDED
 from .coroutines import refused
 
 _WORTH_A_COMMIT = 20
 _PAUSE_SECONDS = 0.002
+_POLICIES_WITH_IDS = 32
 
 
 @dataclass(slots=True)
@@ -27,6 +29,8 @@ class Appender:
         self._store, self._max_lag = store, max_lag
         self._lock = threading.Lock()
         self._groups: dict[int, _Group] = {}
+        # Of the policies that were written to last.
+        self._ids: dict[int, KnownIds] = {}
         self._queued = 0
         self._wake = threading.Event()
         self._closed = False
@@ -38,7 +42,7 @@ class Appender:
         with self._lock:
             if self._queued > limits.QUEUED:
                 return refused(log.Behind())
-            self._queued += submission.size()
+            self._queued += len(submission.transitions())
             group = self._groups.get(policy)
             if group is None:
                 group = self._groups[policy] = _Group()
@@ -69,11 +73,15 @@ class Appender:
                 time.sleep(_PAUSE_SECONDS)
 
     def _write(self, policy: int, group: _Group) -> None:
+        known = self._ids.pop(policy, None) or KnownIds(policy)
         try:
             with self._store.writing() as connection:
-                head = log.append(connection, policy, group.submissions, self._max_lag)
+                head = log.append(connection, policy, group.submissions, self._max_lag, known)
         except Exception as error:
             group.head.set_exception(error)
         else:
+            self._ids[policy] = known
+            if len(self._ids) > _POLICIES_WITH_IDS:
+                del self._ids[next(iter(self._ids))]
             self._store.signals.send(APPENDED)
             group.head.set_result(head)

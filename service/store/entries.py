@@ -20,12 +20,15 @@ class Message(msgspec.Struct, array_like=True, gc=False):
 
 
 DIGEST_BITS = 56
+# Copying it is quicker than making one.
+_BLANK_DIGEST = hashlib.blake2b(digest_size=DIGEST_BITS // 8)
 _encode = msgspec.msgpack.Encoder().encode
 
 
 def message(sender: str, message_id: str | None, transitions: list[Transition]) -> Message:
-    digest = hashlib.blake2b(_encode(transitions), digest_size=DIGEST_BITS // 8).digest()
-    return Message(sender, message_id, int.from_bytes(digest), transitions)
+    digest = _BLANK_DIGEST.copy()
+    digest.update(_encode(transitions))
+    return Message(sender, message_id, int.from_bytes(digest.digest()), transitions)
 
 
 class Serve(msgspec.Struct, frozen=True, tag="serve"):
@@ -111,4 +114,9 @@ class _Read(Message, array_like=True, gc=False):
     transitions: list[SentTransition]  # type: ignore[assignment]
 
 
+class _Unread(Message, array_like=True, gc=False):
+    transitions: msgspec.Raw  # type: ignore[assignment]
+
+
+decode_ids: Callable[[bytes], Sequence[Message]] = msgspec.msgpack.Decoder(list[_Unread]).decode
 decode: Callable[[bytes], Any] = msgspec.msgpack.Decoder(list[_Read] | Command).decode

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
@@ -20,7 +21,7 @@ ROW_BYTES = 64
 _BYTES_PER_READ = 2**19
 
 _LOCK = (
-    select(policies.c.head, policies.c.revision)
+    select(policies.c.head, policies.c.revision, policies.c.ids_filed)
     .where(policies.c.id == bindparam("policy"))
     .with_for_update()
 )
@@ -47,6 +48,12 @@ _AFTER = (
 )
 
 
+class Positions(NamedTuple):
+    head: int
+    revision: int
+    ids_filed: int
+
+
 class Gone(Exception):
     """The policy has been deleted."""
 
@@ -70,33 +77,48 @@ class Submission:
     conflicts: Sequence[int] = ()
 
     def transitions(self) -> list[Transition]:
+        if len(self.messages) == 1:
+            return self.messages[0].transitions
         return [step for message in self.messages for step in message.transitions]
-
-    def size(self) -> int:
-        return sum([len(message.transitions) for message in self.messages])
 
 
 def append(
-    connection: Connection, policy: int, submissions: Sequence[Submission], max_lag: int
+    connection: Connection,
+    policy: int,
+    submissions: Sequence[Submission],
+    max_lag: int,
+    known: KnownIds | None = None,
 ) -> int:
-    """Logs, as one row, the messages that have not been seen. Returns the log's last position."""
-    head, revision = lock(connection, policy)
+    """Logs, as one row, the messages that have not been seen. Returns the log's last position.
+
+    Whoever appends often should keep `known` from one time to the next.
+    """
+    head, revision, filed = lock(connection, policy)
     if head - revision > max_lag:
         raise Behind
+    known = known or KnownIds(policy)
+    known.catch_up(connection, filed, head)
     places = [list(map(place_of, one.messages)) for one in submissions]
-    known = KnownIds(connection, policy, chain.from_iterable(places))
+    known.load(connection, chain.from_iterable(places))
     fresh: list[Message] = []
     for submission, its_places in zip(submissions, places, strict=True):
         fresh += _sift(submission, its_places, known)
-    count = sum([submission.accepted for submission in submissions])
-    if not count:
-        return head
-    known.save()
-    return _add(connection, policy, head + count, count, entries.encode(fresh))
+    if count := sum([submission.accepted for submission in submissions]):
+        head = _add(connection, policy, head + count, count, entries.encode(fresh))
+    known.logged(connection, head)
+    return head
+
+
+def file_ids(connection: Connection, policy: int) -> None:
+    """After this, the log so far is not needed to tell a duplicate."""
+    head, _, filed = lock(connection, policy)
+    known = KnownIds(policy)
+    known.catch_up(connection, filed, head)
+    known.file(connection)
 
 
 def append_command(connection: Connection, policy: int, command: Command) -> int:
-    head, _ = lock(connection, policy)
+    head = lock(connection, policy).head
     return _add(connection, policy, head + 1, 0, entries.encode(command))
 
 
@@ -111,7 +133,7 @@ def add_version(
     """Saves a packed policy, to be served or put on trial. Returns its version and log position."""
     if len(data) > limits.PACKED_BYTES:
         raise Invalid(f"a policy may take up to {limits.PACKED_BYTES:,} bytes, not {len(data):,}")
-    head, _ = lock(connection, policy)
+    head = lock(connection, policy).head
     version = versions.add(connection, policy, data, origin, head + 1, digest)
     command = Try(version) if trial else Serve(version, f"it was {origin}")
     return version, append_command(connection, policy, command)
@@ -139,12 +161,12 @@ def commands(connection: Connection, policy: int, after: int) -> list[tuple[int,
     return [(position, content) for position, content in decoded if not isinstance(content, list)]
 
 
-def lock(connection: Connection, policy: int) -> tuple[int, int]:
-    """Holds the policy's row for this transaction, and gives its head and its revision."""
+def lock(connection: Connection, policy: int) -> Positions:
+    """Holds the policy's row for this transaction."""
     row = connection.execute(_LOCK, {"policy": policy}).first()
     if row is None:
         raise Gone
-    return row.head, row.revision
+    return Positions(*row)
 
 
 def _add(connection: Connection, policy: int, position: int, transitions: int, data: bytes) -> int:
@@ -159,7 +181,8 @@ def _sift(submission: Submission, places: list[Place | None], known: KnownIds) -
     fresh, conflicts, accepted, duplicates = [], [], 0, 0
     generation = submission.generation % 128 << DIGEST_BITS
     for index, message in enumerate(submission.messages):
-        place, own = places[index], generation | message.digest
+        place = places[index]
+        own = message.digest = generation | message.digest
         if place is None or (digest := known.add(place, own)) is None:
             fresh.append(message)
             accepted += len(message.transitions)

@@ -1,18 +1,22 @@
 """The ids that a policy's messages have had, each with a digest of what it was used for.
 
-Most ids end in a counter. Those that differ only in their last two digits share a row.
+The log has them first. Writing a row for each in every commit would cost more than the commit, so
+they are filed only now and then, and those that differ only in their last two digits share a row.
+Until then, whoever appends keeps up with the log in memory.
 """
 
 import time
 from array import array
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, bindparam, select, text
+from sqlalchemy import Connection, bindparam, select, text, update
 
-from .entries import Message
-from .schema import id_blocks
+from .entries import Message, decode_ids
+from .schema import id_blocks, log, policies
 
-_KEYS_PER_QUERY = 5000
+# They are filed once the log is so far ahead, or so many blocks are in memory.
+_MOST_UNFILED = 5000
+_STEMS_PER_QUERY = 5000
 _SLOTS = {f"{slot:02}": slot for slot in range(100)}
 _NO_COUNTER = 100
 
@@ -25,6 +29,10 @@ _WRITE = text(
     "VALUES (:policy, :stem, :slots, :digests, :time) ON CONFLICT (policy, stem) DO UPDATE "
     "SET slots = excluded.slots, digests = excluded.digests, time = excluded.time"
 )
+_LOGGED = select(log.c.data).where(
+    log.c.policy == bindparam("policy"), log.c.position > bindparam("after"), log.c.transitions > 0
+)
+_FILED = update(policies).where(policies.c.id == bindparam("policy"))
 
 # The sender and the start of an id; and its last two digits.
 Place = tuple[str, int]
@@ -38,18 +46,40 @@ def place_of(message: Message) -> Place | None:
 
 
 class KnownIds:
-    """Those around some places, for one transaction that holds the policy's lock."""
+    """Each call needs the policy's lock. After a transaction that failed, it must be dropped."""
 
-    def __init__(self, connection: Connection, policy: int, places: Iterable[Place | None]) -> None:
-        self._connection, self._policy = connection, policy
-        stems = {place[0] for place in places if place}
-        self._blocks = {stem: (bytearray(), array("q")) for stem in stems}
+    def __init__(self, policy: int) -> None:
+        self._policy = policy
+        self._start_from(-1)
+
+    def _start_from(self, filed: int) -> None:
+        # The log positions up to which ids are in the table, and are known here.
+        self._filed = self._head = filed
+        self._blocks: dict[str, tuple[bytearray, array[int]]] = {}
         self._changed: set[str] = set()
+
+    def catch_up(self, connection: Connection, filed: int, head: int) -> None:
+        """With what others have appended."""
+        if filed != self._filed or head < self._head:  # as after a database's failover
+            self._start_from(filed)
+        if self._head < head:
+            rows = connection.execute(_LOGGED, {"policy": self._policy, "after": self._head})
+            logged = [one for data in rows.scalars() for one in decode_ids(data) if one.id]
+            self.load(connection, places := list(map(place_of, logged)))
+            for place, message in zip(filter(None, places), logged, strict=True):
+                self.add(place, message.digest)
+            self._head = head
+
+    def load(self, connection: Connection, places: Iterable[Place | None]) -> None:
+        """Call before adding them."""
+        blocks = self._blocks
+        stems = {place[0] for place in places if place and place[0] not in blocks}
+        blocks.update((stem, (bytearray(), array("q"))) for stem in stems)
         wanted = [stem.encode() for stem in stems]
-        for start in range(0, len(wanted), _KEYS_PER_QUERY):
-            some = {"policy": policy, "stems": wanted[start : start + _KEYS_PER_QUERY]}
+        for start in range(0, len(wanted), _STEMS_PER_QUERY):
+            some = {"policy": self._policy, "stems": wanted[start : start + _STEMS_PER_QUERY]}
             for stem, slots, digests in connection.execute(_READ, some).all():
-                self._blocks[stem.decode()] = bytearray(slots), array("q", digests)
+                blocks[stem.decode()] = bytearray(slots), array("q", digests)
 
     def add(self, place: Place, digest: int) -> int | None:
         """Unless the id is known, in which case this gives the digest that it has."""
@@ -67,13 +97,21 @@ class KnownIds:
             for column in self._blocks[stem]:
                 column.pop()
 
-    def save(self) -> None:
+    def logged(self, connection: Connection, head: int) -> None:
+        """All that was added is now in the log, which ends there."""
+        self._head = head
+        if max(head - self._filed, len(self._blocks)) > _MOST_UNFILED:
+            self.file(connection)
+
+    def file(self, connection: Connection) -> None:
         about = {"policy": self._policy, "time": int(time.time())}
-        blocks = ((stem, *self._blocks[stem]) for stem in self._changed)
         rows = [
             {"stem": stem.encode(), "slots": bytes(slots), "digests": digests.tobytes(), **about}
-            for stem, slots, digests in blocks
-            if slots
+            for stem, (slots, digests) in self._blocks.items()
+            if slots and stem in self._changed
         ]
         if rows:
-            self._connection.execute(_WRITE, rows)
+            connection.execute(_WRITE, rows)
+        if self._filed < self._head:
+            connection.execute(_FILED, {"policy": self._policy, "ids_filed": self._head})
+        self._start_from(self._head)

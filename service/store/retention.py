@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, func, select, tuple_, update
 
 from . import catalogue
-from .log import ROW_BYTES, lock
+from .log import ROW_BYTES, file_ids
 from .schema import id_blocks, log, policies, versions
 
 # Versions that qloop saved by itself. The others were someone's choice, and stay.
@@ -46,7 +46,7 @@ def log_excess(connection: Connection, retention: Retention) -> dict[int, int]:
 
 def prune_log(connection: Connection, policy: int, excess: int, retention: Retention) -> int | None:
     """Drops the oldest rows. Returns the bytes freed if there is more to do."""
-    lock(connection, policy)
+    file_ids(connection, policy)
     record = catalogue.get(connection, policy)
     snapshot_at = record.progress.snapshot_at or record.revision
     needed = max(record.description.learning.replay_size, record.revision - snapshot_at)

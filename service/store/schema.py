@@ -36,6 +36,8 @@ policies = Table(
     Column("description", LargeBinary, nullable=False),
     Column("progress", LargeBinary, nullable=False),
     Column("learner", Text),
+    # The position up to which the log's ids are in `id_blocks`.
+    Column("ids_filed", BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

@@ -172,7 +172,7 @@ def test_the_largest_logs_give_way_first(store):
 
 def test_ids_are_forgotten_only_after_their_time(store):
     with store.writing() as connection:
-        logged(connection, "p", rows=2, consumed=2)
+        log.file_ids(connection, logged(connection, "p", rows=2, consumed=2))
         for message_id, hours in ((b"\0" + b"0", 23.9), (b"\0" + b"1", 24.1)):
             one = schema.id_blocks.update().where(schema.id_blocks.c.stem == message_id)
             connection.execute(one.values(time=int(time.time() - hours * 3600)))

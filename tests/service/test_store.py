@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from contextlib import closing
+from random import Random
 from urllib.parse import quote
 
 import pytest
@@ -15,6 +16,7 @@ from qloop.service.api.admin_schemas import blank_policy
 from qloop.service.store import catalogue, entries, log, schema
 from qloop.service.store.database import Store
 from qloop.service.store.log import Submission
+from qloop.service.store.message_ids import KnownIds
 
 BLANK = {"kind": "table", "actions": 2}
 OLD_IDS = Table(
@@ -41,6 +43,7 @@ def test_ids_from_schema_2_are_still_known_and_share_rows(location):
     with store.writing() as connection:
         policy = catalogue.create(connection, "p", blank_policy(BLANK), "blank").id
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '2'")
+        connection.exec_driver_sql("ALTER TABLE policies DROP COLUMN ids_filed")
         schema.id_blocks.drop(connection)
         OLD_IDS.create(connection)
         rows = [{"id": f"ann\0{one.id}".encode(), "digest": one.digest} for one in sent]
@@ -52,6 +55,23 @@ def test_ids_from_schema_2_are_still_known_and_share_rows(location):
         log.append(connection, policy, [again, clash, later], 10)
         assert len(connection.execute(schema.id_blocks.select()).all()) < 220
     assert (again.duplicates, clash.conflicts, later.accepted) == (len(names), [1], 1)
+
+
+def test_an_id_counts_once_whoever_appends_and_whenever_ids_are_filed(location):
+    store, random, sent = Store(location), Random(0), set()
+    with store.writing() as connection:
+        policy = catalogue.create(connection, "p", blank_policy(BLANK), "blank").id
+    workers = [KnownIds(policy) for _ in range(3)]
+    for turn in range(60):
+        names = {f"{random.choice('ab')}{random.randrange(300)}" for _ in range(10)}
+        batch = Submission([entries.message("", n, [entries.Transition(n, 0, 0.0)]) for n in names])
+        with store.writing() as connection:
+            log.append(connection, policy, [batch], 10**6, random.choice(workers))
+            if turn % 17 == 16:
+                log.file_ids(connection, policy)
+                connection.execute(schema.log.delete())
+        assert (batch.accepted, batch.duplicates) == (len(names - sent), len(names & sent))
+        sent |= names
 
 
 def test_a_store_from_a_newer_release_is_refused(location):

@@ -1,4 +1,4 @@
-"""Ids that differ only in their last two digits share a row."""
+"""Ids that differ only in their last two digits share a row, and are filed after the log."""
 
 import struct
 from typing import Any
@@ -41,3 +41,6 @@ def upgrade() -> None:
     op.bulk_insert(table, list(blocks.values()))
     op.create_index("id_blocks_by_time", "id_blocks", ["time"])
     op.drop_table("message_ids")
+    filed = sa.Column("ids_filed", sa.BigInteger(), nullable=False, server_default="0")
+    op.add_column("policies", filed)
+    op.execute("UPDATE policies SET ids_filed = head")
