@@ -36,7 +36,7 @@ Overrides = dict[str, Any]
 
 SCHEDULE = ("exploration", "epsilon", "epsilon_decay", "epsilon_floor", "epsilon_steps")
 # Q-values mean something else under other settings of these, so they go with the version.
-_OF_THE_VALUES = ("gamma", "algo", "initial_value", "reward_scale", "reward_clip")
+OF_THE_VALUES = ("gamma", "algo", "initial_value", "reward_scale", "reward_clip")
 
 
 def differences(old: Learning, new: Learning) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def of_the_game(learning: Learning) -> Overrides:
 
 def overrides_from(old: Learning, new: Learning) -> Overrides:
     """A new ε brings its whole schedule, since that decides what it means."""
-    names = differences(old, new).keys() - _OF_THE_VALUES
+    names = differences(old, new).keys() - OF_THE_VALUES
     if names & {"exploration", "epsilon", "epsilon_decay"}:
         names |= {*SCHEDULE}
     return {name: getattr(new, name) for name in sorted(names)}

@@ -175,9 +175,13 @@ class Selection(Generic[P]):
         self.last_returns = returns
         if not returns:
             return None
-        ranked = sorted([*self.contenders, (fmean(returns), policy)], key=lambda pair: pair[0])
-        self.contenders = ranked[-_CONTENDERS:]
+        self.add(fmean(returns), policy)
         return fmean(returns)
+
+    def add(self, score: float, policy: P) -> None:
+        """Only the highest few stay contenders."""
+        ranked = sorted([*self.contenders, (score, policy)], key=lambda pair: pair[0])
+        self.contenders = ranked[-_CONTENDERS:]
 
     def _promising(self, returns: list[float], episodes: int) -> bool:
         return len(returns) == episodes and fmean(returns) >= self._target

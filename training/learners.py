@@ -28,20 +28,30 @@ from .spaces import actions_of, network_states, table_states
 def learner_for_run(plan: Plan, start: Policy | None, random: Random) -> Learner:
     env = plan.environment.make()
     if isinstance(plan, TablePlan):
+        states, actions, filler = None, actions_of(env), None
+        if start and isinstance(known := start.description, TableDescription):
+            states, actions, filler = known.states, known.actions, known.filler
         bins = plan.run.bins
-        states = table_states(env, [bins] if isinstance(bins, int) else bins)
-        blank = TableDescription(actions=actions_of(env), states=states, learning=plan.learning)
-        policy = table_policy(blank, copied_rows(start))
+        states = states or table_states(env, [bins] if isinstance(bins, int) else bins)
+        description = TableDescription(
+            actions=actions, states=states, learning=plan.learning, filler=filler
+        )
+        policy = table_policy(description, copied_rows(start))
         if plan.learning.algo == "planning":
             return _TrainingPlanner(policy)
         return _TrainingQLearner(policy, plan.run, random)
     from ..models.networks.dqn import DqnLearner
+    from .self_play.negamax import NegamaxLearner
 
     generator = np.random.default_rng(random.getrandbits(63))
-    policy = start or blank_network_policy(
-        network_states(env, plan.run.frames), actions_of(env), plan.learning, generator, plan.design
-    )
-    return DqnLearner(with_learning(policy, plan.learning), generator, plan.run.device)
+    if start is None:
+        assert plan.design
+        numbers = network_states(env, plan.run.frames)
+        start = blank_network_policy(
+            numbers, actions_of(env), plan.learning, generator, plan.design
+        )
+    kind = NegamaxLearner if plan.self_play and plan.self_play.negamax else DqnLearner
+    return kind(with_learning(start, plan.learning), generator, plan.run.device)
 
 
 class _NotesMasks(TableLearner):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,9 +17,10 @@ from ..models.networks.trust_region import probe_count
 from ..models.policy import Evaluation, Policy, with_description
 from ..models.served_settings import live_settings
 from ..models.spaces import State
+from ..models.transitions import Transition
 from .collector import Collector, QValues
 from .diagnosis import Signs, diagnose, has_diverged
-from .environments import Game
+from .environments import Environment, Game
 from .evaluation import (
     FEWEST_COMPARED,
     FULL_EPISODES,
@@ -30,9 +31,11 @@ from .evaluation import (
     summarise,
     surely_better,
 )
+from .initial_policy import environment_fitted_to
 from .learners import learner_for_run
 from .plan import Plan, settings_of
 from .records import Measurement, Paused
+from .self_play.results import Results
 
 _WATCHED_STATES, _WATCHED_NUMBERS = 256, 2**23
 # An ε that is never drawn, but has ties broken at random.
@@ -48,12 +51,30 @@ class Outcome:
     trouble: str | None
     # What random play earns, where there is no target met to judge by.
     chance: Evaluation | None
+    # For self-play.
+    against_random: Results | None = None
+
+
+class Collecting(Protocol):
+    # Of the episodes that have ended since the caller last emptied this.
+    returns: list[float]
+
+    @property
+    def games(self) -> Sequence[Any]:
+        """Each has the `state` in which it waits for an action."""
+
+    def play(self, q_values: QValues, epsilon: float) -> list[Transition]: ...
 
 
 class Training:
     def __init__(
-        self, plan: Plan, paused: Paused | None = None, watch: Watcher = lambda *_: None
+        self,
+        plan: Plan,
+        paused: Paused | None = None,
+        watch: Watcher = lambda *_: None,
+        init: Policy | None = None,
     ) -> None:
+        """`init` is the policy to start from, unless a paused run goes on."""
         self.plan, run = plan, plan.run
         if paused and (was := paused.latest.description.environment) not in (
             None,
@@ -61,13 +82,12 @@ class Training:
         ):
             raise Invalid(f"that run was on {was}, not {plan.environment.id}", "--resume")
         self.steps, self.episodes, self.seconds = paused.counts if paused else (0, 0, 0.0)
-        random, start = Random(f"{run.seed} {self.steps}"), paused.latest if paused else None
+        random, start = Random(f"{run.seed} {self.steps}"), paused.latest if paused else init
+        self._environment = environment_fitted_to(start, plan.environment)
         self._learner = learner_for_run(plan, start, random)
         states = self._learner.candidate().description.states
-        games = [Game(plan.environment.make(), states.read) for _ in range(run.players)]
-        sarsa = getattr(plan.learning, "algo", None) == "sarsa"
-        self._collector = Collector(games, run.hold, sarsa, random)
-        self._evaluator = Evaluator(plan.environment, run.evaluation_seconds, watch)
+        self._collector = self._new_collector(random)
+        self._evaluator = Evaluator(self._evaluated_on(), run.evaluation_seconds, watch)
         self._selection = Selection(self._evaluator.returns, run.target, random.getrandbits(63))
         self._latest: Policy | None = None
         self._signs = Signs()
@@ -83,6 +103,17 @@ class Training:
                 [float(x) for x in paused.learner.pop("rewards", ()) if math.isfinite(x)]
             )
             self._learner.restore(paused.learner)
+        elif init:  # it stays a contender, so that a run which only did harm gives it back
+            self._selection.contenders = [(math.inf, self._learner.keepable())]
+
+    def _evaluated_on(self) -> Environment:
+        return self._environment
+
+    def _new_collector(self, random: Random) -> Collecting:
+        run, read = self.plan.run, self._learner.candidate().description.states.read
+        games = [Game(self._environment.make(), read) for _ in range(run.players)]
+        sarsa = getattr(self.plan.learning, "algo", None) == "sarsa"
+        return Collector(games, run.hold, sarsa, random)
 
     def run(
         self,
@@ -118,11 +149,18 @@ class Training:
             if self.plan.learning.exploration == "uncertainty":
                 epsilon = self._learner.uncertainty().share
             played = fmean(returns) if returns else None
-            report(Measurement(*self._counts(), epsilon, played, score, loss, float(top)))
+            row = Measurement(*self._counts(), epsilon, played, score, loss, float(top))
+            report(self._completed(row))
             if self._signs.diverged:
                 break
-        if not kept and (policy := self._last() or self._selection.best(None)):
+        if not kept and (policy := self._last() or self._best()):
             keep(self._described(policy))
+
+    def _completed(self, row: Measurement) -> Measurement:
+        return row
+
+    def _best(self) -> Policy | None:
+        return self._selection.best(self._last())
 
     def _look_at(self, policy: Policy) -> float | None:
         """After an evaluation that ran out of time, learning gets as long before the next."""
@@ -167,9 +205,12 @@ class Training:
 
     def outcome(self) -> Outcome:
         """The best policy, judged afresh on episodes that had no part in choosing it."""
-        best = self._selection.best(self._last())
+        best = self._best()
         if best is None:
             raise Invalid(str(diagnose(self.plan, self._signs, self.steps, learned=False)))
+        return self._judged(best)
+
+    def _judged(self, best: Policy) -> Outcome:
         seeds = self._selection.fresh_seeds(FULL_EPISODES)
         returns, probes = self._evaluator.returns_and_probes(best, seeds)
         solved, learned, chance = self._selection.confirmed is not None, True, None

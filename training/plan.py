@@ -11,8 +11,15 @@ import msgspec
 from ..models.errors import Invalid, unknown_name
 from ..models.hyperparameters import BLANK_TABLE, NetworkLearning, TableLearning, changed
 from ..models.networks.architecture import Architecture, image_shape
+from ..models.policy import Policy
 from .environments import Env, Environment
+from .initial_policy import inherited_settings
 from .presets import default_options, preset_for
+from .self_play import settings as self_play_settings
+from .self_play.games import is_game
+from .self_play.one_side import GameEnvironment, game_if_any
+from .self_play.settings import SelfPlay
+from .self_play.survey import suits_negamax, usual_opening
 from .settings import NetworkRun, Run, TableRun
 from .spaces import actions_of, has_real_numbers, network_states
 
@@ -24,10 +31,11 @@ class TablePlan:
     learning: TableLearning
     # Whether the states have real numbers, which a table puts in bins.
     binned: bool
+    self_play: SelfPlay | None = None
 
     @property
     def parts(self) -> list[msgspec.Struct]:
-        return [self.run, self.learning]
+        return [part for part in (self.run, self.self_play, self.learning) if part]
 
     def learning_at(self, progress: float) -> TableLearning:
         """The settings once that share of the run is done."""
@@ -41,14 +49,17 @@ class NetworkPlan:
     environment: Environment
     run: NetworkRun
     learning: NetworkLearning
-    design: Architecture
+    # None for a run that starts from a network.
+    design: Architecture | None
+    self_play: SelfPlay | None = None
 
     @property
     def parts(self) -> list[msgspec.Struct]:
-        return [self.run, self.learning, self.design]
+        return [part for part in (self.run, self.self_play, self.learning, self.design) if part]
 
     def learning_at(self, progress: float) -> NetworkLearning:
-        return self.learning
+        rate = self.learning.learning_rate * (1 - progress * self.run.annealing)
+        return msgspec.structs.replace(self.learning, learning_rate=rate)
 
 
 Plan = TablePlan | NetworkPlan
@@ -57,7 +68,8 @@ Plan = TablePlan | NetworkPlan
 _PLACES = {
     "training on an environment": ("env", *Run.__struct_fields__),
     "a table trained on an environment": ("alpha_final", "bins", "replay_updates"),
-    "a network trained on an environment": ("frames", "device"),
+    "a network trained on an environment": ("frames", "device", "annealing"),
+    "self-play": SelfPlay.__struct_fields__,
     "a new network": Architecture.__struct_fields__,
     "a table": TableLearning.__struct_fields__,
     "a network, or a table trained on an environment": ("replay",),
@@ -66,37 +78,60 @@ _PLACES = {
 }
 
 
-def plan_for(environment_id: str, kind: str, chosen: Mapping[str, Any]) -> Plan:
+def plan_for(
+    environment_id: str, kind: str, chosen: Mapping[str, Any], init: Policy | None = None
+) -> Plan:
     """`chosen` has settings by name, and the environment's keyword arguments under `env`."""
     chosen = dict(chosen)
     options = chosen.pop("env", {})
     if not isinstance(options, dict):
         raise Invalid("expected the environment's keyword arguments, as in env.NAME=VALUE", "env")
-    options = default_options(environment_id, kind, options)
-    environment = Environment(environment_id, options, numbers_only=kind == "dqn")
+    if init and init.description.environment == environment_id:
+        options = init.description.environment_options | options
+    elif not is_game(environment_id):
+        options = default_options(environment_id, kind, options)
+    environment = game_if_any(Environment(environment_id, options, numbers_only=kind == "dqn"))
     env = environment.make()
     actions_of(env)
-    preset = preset_for(environment)
+    preset, game = preset_for(environment), None
+    if isinstance(environment, GameEnvironment):
+        negamax = kind == "dqn" and suits_negamax(environment)
+        game = SelfPlay(opening=usual_opening(environment), negamax=negamax)
     if kind == "table":
-        run, learning = _table_settings(env, preset, chosen)
-        return TablePlan(environment, run, learning, has_real_numbers(env.observation_space))
+        run, learning, game = _table_settings(env, preset, chosen, game, init)
+        return TablePlan(environment, run, learning, has_real_numbers(env.observation_space), game)
     if chosen.get("exploration", "epsilon") != "epsilon":
         raise Invalid(
             "a network is trained with epsilon; uncertainty is for when served", "exploration"
         )
-    layers = [preset.get(kind, {}), chosen]
-    layers.insert(0, _network_defaults(env))
-    run, learning, design = applied([NetworkRun(), NetworkLearning(), Architecture()], layers)
-    return NetworkPlan(replace(environment, frames=run.frames), run, learning, design)
+    states = network_states(env)
+    defaults = self_play_settings.network_defaults(states) if game else _network_defaults(env)
+    if game:
+        steps = applied([Run()], [_only(layer, "steps") for layer in (defaults, chosen)])[0].steps
+        defaults["evaluate_every"] = math.ceil(steps / 20)
+    run, learning, design, game = applied(
+        [NetworkRun(), NetworkLearning(), Architecture(), game], [defaults, preset.get(kind, {})]
+    )
+    layers = [inherited_settings(init, chosen, learning), chosen]
+    run, learning, design, game = applied([run, learning, None if init else design, game], layers)
+    return NetworkPlan(replace(environment, frames=run.frames), run, learning, design, game)
 
 
-def _table_settings(env: Env, preset: dict[str, Any], chosen: Mapping[str, Any]) -> list[Any]:
+def _table_settings(
+    env: Env,
+    preset: dict[str, Any],
+    chosen: Mapping[str, Any],
+    game: SelfPlay | None,
+    init: Policy | None,
+) -> list[Any]:
     binned = has_real_numbers(env.observation_space)
     # Bins hide part of the state, and where steps are free, many updates do better than a model.
-    algo = changed(TableLearning() if binned else BLANK_TABLE, _only(chosen, "algo", "alpha")).algo
+    # So they do against an opponent that keeps changing.
+    usual = TableLearning() if binned or game else BLANK_TABLE
+    algo = changed(usual, _only(chosen, "algo", "alpha")).algo
     # Without bins a table can be exact, so it takes all its steps and has no "good enough".
     layers = [_threshold(env) if binned else {}]
-    layers.append(preset.get("table", {}))
+    layers.append(self_play_settings.TABLE_DEFAULTS if game else preset.get("table", {}))
     if algo == "planning":
         layers.insert(0, {"steps": 100_000, "learn_every": 256})
     else:
@@ -111,7 +146,8 @@ def _table_settings(env: Env, preset: dict[str, Any], chosen: Mapping[str, Any])
         epsilon_steps=math.ceil(steps * 0.8),
         epsilon_floor=0.1,
     )
-    return applied([TableRun(evaluate_every=math.ceil(steps / 10)), learning], [*layers, chosen])
+    parts = applied([TableRun(evaluate_every=math.ceil(steps / 10)), learning, game], layers)
+    return applied(parts, [inherited_settings(init, chosen, parts[1]), chosen])
 
 
 def _network_defaults(env: Env) -> dict[str, Any]:
@@ -147,14 +183,14 @@ def _only(settings: Mapping[str, Any], *names: str) -> dict[str, Any]:
 
 
 def applied(parts: list[Any], layers: Sequence[Mapping[str, Any]]) -> list[Any]:
-    """The groups of settings, with each layer of changes made in turn."""
-    known = [name for part in parts for name in part.__struct_fields__]
+    """The groups of settings, with each layer of changes made in turn. A group may be None."""
+    known = [name for part in parts if part for name in part.__struct_fields__]
     for layer in layers:
         for name in layer.keys() - known:
             for place in (place for place, names in _PLACES.items() if name in names):
                 raise Invalid(f"has no effect here: it is a setting for {place}", name)
             raise Invalid(unknown_name("setting", name, known))
-        parts = [changed(part, _only(layer, *part.__struct_fields__)) for part in parts]
+        parts = [part and changed(part, _only(layer, *part.__struct_fields__)) for part in parts]
     return parts
 
 

@@ -16,7 +16,7 @@ from ..models.files import load_policy
 from ..models.files.atomic import write_atomically
 from ..models.policy import Policy
 from ..models.spaces import DiscreteStates
-from .records import Measurement, RunFolder
+from .records import COLUMNS, Measurement, RunFolder
 
 FORMATS = (".png", ".svg", ".pdf")
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -55,21 +55,30 @@ def _read_metrics(path: Path) -> Any:
     try:
         with warnings.catch_warnings(action="error"):
             rows = np.genfromtxt(path, delimiter=",", names=True, ndmin=1, encoding="utf-8-sig")
-        return rows[list(Measurement._fields)]
+        scores = [name for name in Measurement._field_defaults if name in (rows.dtype.names or ())]
+        return rows[[*COLUMNS, *scores]]
     except (ValueError, KeyError, IndexError, UserWarning):
-        raise Invalid(f"expected the columns {','.join(Measurement._fields)}", str(path)) from None
+        raise Invalid(f"expected the columns {','.join(COLUMNS)}", str(path)) from None
 
 
 def _draw_runs(panel: SubFigure, runs: dict[str, Any]) -> None:
     returns, epsilon, loss, max_q = panel.subplots(4, sharex=True, height_ratios=[3, 1, 1.5, 1.5])
+    self_play = all("score_against_random" in run.dtype.names for run in runs.values())
     for number, (label, run) in enumerate(runs.items()):
         colour = f"C{number}"
-        returns.plot(*_smooth(run, "training_return"), color=colour, label=label)
-        returns.plot(*_present(run, "evaluation_return"), ".", color=colour, alpha=0.55)
+        if self_play:
+            lines, dots = _present(run, "score_against_random"), "score_against_earlier"
+        else:
+            lines, dots = _smooth(run, "training_return"), "evaluation_return"
+        returns.plot(*lines, color=colour, label=label)
+        returns.plot(*_present(run, dots), ".", color=colour, alpha=0.55)
         epsilon.plot(run["steps"], run["epsilon"], color=colour)
         loss.plot(*_smooth(run[run["loss"] > 0], "loss"), color=colour)
         max_q.plot(*_present(run, "max_q"), color=colour)
-    returns.set_title("Return while training (lines) and when greedy (dots)", loc="left")
+    measure, title = "return", "Return while training (lines) and when greedy (dots)"
+    if self_play:
+        measure, title = "score", "Against random play (lines) and its last version (dots)"
+    returns.set_title(title, loc="left")
     returns.legend(frameon=False)
     _leave_out_early_disasters(returns)
     epsilon.set_ylim(-0.05, 1.05)
@@ -77,7 +86,7 @@ def _draw_runs(panel: SubFigure, runs: dict[str, Any]) -> None:
         loss.set_yscale("log")
     max_q.set_xlabel("environment steps")
     max_q.xaxis.set_major_formatter(EngFormatter(sep=""))
-    for axes, name in ((returns, "return"), (epsilon, "ε"), (loss, "loss"), (max_q, "max Q")):
+    for axes, name in ((returns, measure), (epsilon, "ε"), (loss, "loss"), (max_q, "max Q")):
         axes.set_ylabel(name)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)

@@ -34,6 +34,13 @@ class Measurement(NamedTuple):
     loss: float
     # The best action's value, averaged over a fixed sample of states.
     max_q: float
+    # Only in self-play, in the rows where it was evaluated. A win is 1, and a draw a half.
+    score_against_random: float | None = None
+    score_against_earlier: float | None = None
+
+
+# Those that every run has.
+COLUMNS = Measurement._fields[: -len(Measurement._field_defaults)]
 
 
 @dataclass(frozen=True)
@@ -76,8 +83,11 @@ class RunFolder:
         self._paused = self.path / "resume.bin"
 
     @contextmanager
-    def recording(self, settings: str, resumed: bool) -> Iterator[Callable[[Measurement], None]]:
+    def recording(
+        self, settings: str, resumed: bool, self_play: bool
+    ) -> Iterator[Callable[[Measurement], None]]:
         """An earlier run's records stay until this one has a row: it may fail at its first step."""
+        columns = Measurement._fields if self_play else COLUMNS
         with ExitStack() as stack:
 
             @cache
@@ -88,10 +98,12 @@ class RunFolder:
                 file = self.metrics.open("a" if resumed else "w", newline="", buffering=1)
                 rows = csv.writer(stack.enter_context(file))
                 if not file.tell():
-                    rows.writerow(Measurement._fields)
+                    rows.writerow(columns)
                 return rows
 
-            yield lambda row: writer().writerow(f"{x:.6g}" if type(x) is float else x for x in row)
+            yield lambda row: writer().writerow(
+                f"{x:.6g}" if type(x) is float else x for x in row[: len(columns)]
+            )
 
     def keep_replaced(self) -> Path:
         """Copies the policy file to a name here that is not yet taken."""

@@ -57,3 +57,6 @@ class NetworkRun(Run, frozen=True, kw_only=True):
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Meta(description="auto takes a GPU where one pays.")
     ] = "auto"
+    annealing: Annotated[
+        float, Meta(ge=0, lt=1, description="The share of learning_rate lost by the last step.")
+    ] = 0.0

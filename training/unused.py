@@ -41,11 +41,15 @@ def unused_online(settings: Settings, binned: bool) -> Reasons:
         unused |= dict.fromkeys(["epsilon_decay", "epsilon_steps"], reason)
         if floor > epsilon:
             unused["epsilon_floor"] = reason
+    if "opening" in settings:
+        unused["hold"] = "self-play holds no move"
+        unused["target"] = "no return marks the end of self-play: give --steps"
     if not epsilon:
         unused["hold"] = "epsilon is 0, so no action is random"
     if settings["evaluate_every"] > settings["steps"]:
         unused["target"] = "the run ends before its first evaluation: lower evaluate_every"
     if "alpha" in settings:
+        unused["negamax"] = "a table learns from each side's own turns"
         if not binned:
             unused["bins"] = "this environment's states have no real numbers"
         if not settings["replay"]:

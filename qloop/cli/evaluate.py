@@ -15,8 +15,7 @@ from .options import (
     url_option,
     without_option,
 )
-from .progress import interruptible
-from .reports import echo_returns, read_policy
+from .reports import echo_returns
 
 
 @click.command("eval")
@@ -24,6 +23,17 @@ from .reports import echo_returns, read_policy
 @click.option("--env", help="The environment, if not the one that the policy was trained on.")
 @click.option(
     "--from", "log", type=FILE, help="Estimate from this log of transitions, with no environment."
+)
+@click.option(
+    "--against",
+    metavar="FILE|random",
+    help="For a PettingZoo game: count wins, draws and losses against this, from every side.",
+)
+@click.option(
+    "--opening",
+    type=click.IntRange(0, 1000),
+    show_default="a quarter of a random game, up to 4",
+    help="With --against: how many random moves each game starts with.",
 )
 @columns_option
 @without_option
@@ -34,6 +44,8 @@ def evaluate(
     file: Path,
     env: str | None,
     log: Path | None,
+    against: str | None,
+    opening: int | None,
     columns: tuple[str, ...],
     without: tuple[str, ...],
     episodes: int,
@@ -45,33 +57,19 @@ def evaluate(
         from . import from_log
 
         source = click.get_current_context().get_parameter_source("episodes")
-        if env or source is not ParameterSource.DEFAULT:
-            raise click.UsageError("Nothing is played with --from: leave out --env and --episodes.")
+        if env or against or opening is not None or source is not ParameterSource.DEFAULT:
+            raise click.UsageError(
+                "Nothing is played with --from: leave out --env and --episodes, "
+                "--against and --opening."
+            )
         from_log.evaluate(file, log, columns, without, seed, as_json)
         return
     if columns or without:
         raise click.UsageError("Only --from goes with --column and --without.")
 
-    from ..models.policy import kind_of
-    from ..training.environments import environment_for
-    from ..training.evaluation import Evaluator
-    from ..training.spaces import with_actions
-    from .progress import progress_bar
+    from . import on_environment
 
-    policy = read_policy(file)
-    trained_on = policy.description.environment, policy.description.environment_options
-    frames = getattr(policy.description.states, "frames", 1)
-    environment = environment_for(env, *trained_on, frames, kind_of(policy.description))
-    environment = with_actions(environment, policy.description.actions)
-    with interruptible() as interrupted, progress_bar(environment.id, episodes) as show:
-        evaluator = Evaluator(
-            environment,
-            watch=lambda ended, _, steps: show(ended, f"episodes, {steps:,} steps"),
-            stop=interrupted,
-        )
-        returns = evaluator.returns(policy, range(seed, seed + episodes))
-        show(len(returns), "episodes")
-    echo_returns(returns, episodes, as_json, environment=environment.id)
+    on_environment.evaluate(file, env, against, opening, range(seed, seed + episodes), as_json)
 
 
 @click.command()
@@ -105,7 +103,7 @@ def play(
     from .. import playing
     from ..models.spaces import Actions
     from ..remote import Forbidden, Remote
-    from ..training.environments import environment_for
+    from ..training.self_play.one_side import environment_or_game_for
     from ..training.spaces import with_actions
     from .progress import progress_bar
 
@@ -117,12 +115,12 @@ def play(
     try:
         served = remote.call("GET")
     except Forbidden:  # only an admin may read a policy's description
-        environment = environment_for(env, None, {}, 1, "unknown")
+        environment = environment_or_game_for(env, None, {}, 1, "unknown")
         actions = playing.served_actions(remote, environment)
     else:
         trained_on = served["environment"], served["environment_options"]
         frames = served["states"].get("frames", 1)
-        environment = environment_for(env, *trained_on, frames, served["kind"])
+        environment = environment_or_game_for(env, *trained_on, frames, served["kind"])
         actions = Actions.of(served["actions"])
     environment = with_actions(environment, actions)
     returns: list[float] = []

@@ -9,6 +9,7 @@ import click
 if TYPE_CHECKING:
     from ..models.files.foreign import Reading
     from ..models.policy import Evaluation, Policy
+    from ..training.self_play.results import Results
 
 
 def read_policy(file: Path, reading: "Reading | None" = None) -> "Policy":
@@ -50,16 +51,29 @@ def returns_text(evaluation: "Evaluation") -> str:
     )
 
 
+def results_text(results: "Results") -> str:
+    low, high = results.interval
+    return (
+        f"won {results.wins:,}, drew {results.draws:,} and lost {results.losses:,} of "
+        f"{results.games:,} games: a score of {results.score:.1%} "
+        f"(95% interval {low:.1%} to {high:.1%})"
+    )
+
+
+def note_if_interrupted(ended: int, episodes: int) -> None:
+    if not ended:
+        raise click.ClickException("interrupted before the first episode ended")
+    if ended < episodes:
+        click.echo(f"Interrupted after {ended:,} of {episodes:,} episodes.", err=True)
+
+
 def echo_returns(returns: list[float], episodes: int, as_json: bool, **more: Any) -> None:
     """There are fewer returns than `episodes` after Ctrl-C."""
     import msgspec
 
     from ..training.evaluation import summarise
 
-    if not returns:
-        raise click.ClickException("interrupted before the first episode ended")
-    if len(returns) < episodes:
-        click.echo(f"Interrupted after {len(returns):,} of {episodes:,} episodes.", err=True)
+    note_if_interrupted(len(returns), episodes)
     evaluation = summarise(returns)
     figures = msgspec.structs.asdict(evaluation) | more
     click.echo(json.dumps(figures) if as_json else returns_text(evaluation))

@@ -9,10 +9,12 @@ import click
 
 from ..models.errors import Invalid
 from .options import FILE, columns_option, without_option
+from .reports import read_policy
 
 _ALGORITHMS = {"planning": "table", "q-learning": "table", "sarsa": "table", "dqn": "dqn"}
 # A resumed run's learner was built with these.
-_FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
+_LAYERS = ("hidden", "dueling", "layer_norm", "convolutions")
+_FIXED = (*_LAYERS, "frames", "bins", "replay", "negamax", "env")
 
 
 @click.command()
@@ -55,7 +57,7 @@ _FIXED = ("hidden", "dueling", "layer_norm", "frames", "bins", "replay", "env")
     help="With --from: play as the log's players did, whatever they earned. "
     "A log with no rewards implies it.",
 )
-@click.option("--init", type=FILE, help="With --from: the policy file to start from.")
+@click.option("--init", type=FILE, help="The policy file to start from.")
 def train(
     env: str | None,
     log: Path | None,
@@ -73,10 +75,13 @@ def train(
 ) -> None:
     """Train a policy on ENV: a gymnasium id, GridWorld-v0, or your own as module:id.
 
-    Ctrl-C keeps the best policy so far.
+    A PettingZoo id such as classic/connect_four_v3, or a module that has PettingZoo's env(), is
+    learned by self-play. Ctrl-C keeps the best policy so far.
     """
+    from ..training.initial_policy import check_kind
     from ..training.plan import TablePlan, as_toml, plan_for, settings_of
     from ..training.records import RunFolder, read_config
+    from ..training.self_play.games import full_id
     from ..training.unused import Reasons, Settings, refuse_unused, unused_online
     from . import from_log, runs
 
@@ -88,11 +93,14 @@ def train(
             log, columns, init, without, imitate, kind, filed, typed, None if show_config else out
         )
         return
-    if env is None or log or columns or init or without or imitate:
+    if env is None or log or columns or without or imitate:
         raise click.UsageError(
             "Give either ENV, or --from LOG. Only ENV goes with --resume, "
-            "and only --from with --column, --imitate, --init and --without."
+            "and only --from with --column, --imitate and --without."
         )
+    env, start = full_id(env), read_policy(init) if init and not resume else None
+    if start:
+        check_kind(start, kind)
     before: dict[str, Any] = {}
     chosen = filed | typed
     if resume:
@@ -107,18 +115,18 @@ def train(
         raise Invalid("cannot be changed when resuming", "algo")
     for name in sorted(changed.intersection(_FIXED) & before.keys()):
         raise Invalid("cannot be changed when resuming", name)
-    plan = plan_for(env, kind, _over(before, chosen))
+    plan = plan_for(env, kind, _over(before, chosen), start)
 
     def resolve(some: Settings) -> tuple[Settings, Reasons]:
         asked = _over(before, some) | {"env": plan.environment.options}
-        settings = settings_of(plan if some == chosen else plan_for(env, kind, asked))
+        settings = settings_of(plan if some == chosen else plan_for(env, kind, asked, start))
         return settings, unused_online(settings, isinstance(plan, TablePlan) and plan.binned)
 
     refuse_unused(resolve, filed, typed)
     if show_config:
         click.echo(as_toml(plan), nl=False)
     else:
-        runs.online(plan, out, resume, changed)
+        runs.online(plan, out, resume, changed, start)
 
 
 def _over(before: dict[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
