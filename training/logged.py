@@ -152,11 +152,14 @@ def transitions_in(log: Log, description: Description, order: Actions | None) ->
     checks |= dict.fromkeys(["state", "next_state"], description.states.read)
     checks |= _action_checks(logged or description.actions, description.actions)
     checks |= {"reward": number, "episode": str, "sender": str}
-    read = field_reader(checks, dict.fromkeys(checks, (None, [])), SHORT_FORM[:3])
+    required = SHORT_FORM[: 3 if log.has_rewards else 2]
+    read = field_reader(checks, dict.fromkeys(checks, (None, [])), required)
+    # A move to imitate stands alone.
+    alone = {} if log.has_rewards else {"reward": 0.0, "terminated": True}
     transitions = []
     for place, line in zip(log.places, _lines(log, description), strict=True):
         try:
-            transitions.append(transition_from(read(line)))
+            transitions.append(transition_from(read(line) | alone))
         except Invalid as error:
             raise Invalid(str(error), f"line {place}") from None
     return transitions
@@ -173,5 +176,6 @@ def understood(log: Log, first: Transition) -> list[str]:
         shown(log.fields.get(role, [None])[0]) for role in ("state", "action", "next_state")
     )
     outcome = "ends the game" if first.terminated else f"leads to {later}"
-    example = f"in state {state}, action {action} earns {first.reward:g} and {outcome}"
+    what = f"earns {first.reward:g} and {outcome}" if log.has_rewards else "is played"
+    example = f"in state {state}, action {action} {what}"
     return [f"Columns: {' '.join(taken)}{left_out}. Line {log.places[0]}: {example}.", *log.notes]

@@ -11,24 +11,23 @@ from ..models.errors import Invalid
 from ..models.guard.returns import magnitude
 from ..models.hyperparameters import NetworkLearning
 from ..models.networks.architecture import Architecture, image_shape
-from ..models.networks.trust_region import probe_count
 from ..models.policy import (
     Description,
     Policy,
     TableDescription,
     blank_network_policy,
+    is_frozen,
     with_learning,
 )
 from ..models.served_settings import live_settings
 from ..models.transitions import Transition
-from .offline_settings import OfflineRun
+from .imitation import imitate_table, live_imitation
+from .offline_settings import OfflineNetworkRun, OfflineRun
 from .offline_tables import fit_table
 from .plan import applied
 
 # Is told the share of the run that is done, and says whether to go on.
 Progress = Callable[[float], bool]
-
-_NETWORK_DEFAULTS = {"learning_rate": 1e-3, "average_rate": 0.02}
 
 
 def settings_for(
@@ -36,21 +35,32 @@ def settings_for(
     description: Description,
     start: Policy | None,
     chosen: Mapping[str, Any],
+    imitate: bool = False,
 ) -> list[Any]:
     """The run's, the learning settings and, for a new network, its design."""
-    parts = [OfflineRun(), description.learning]
     if isinstance(description, TableDescription):
-        if applied(parts, [chosen])[1].algo == "planning":
+        parts = [OfflineRun(), description.learning]
+        if imitate or applied(parts, [chosen])[1].algo == "planning":
             return applied(parts, [chosen])
         # Enough passes for a reward to travel back along a long episode.
         steps = max(5 * len(transitions), min(2_000_000, 2000 * len(transitions)))
         return applied(parts, [{"steps": steps, "alpha": 0.1 if start else 0.5}, chosen])
-    scaled = {"conservatism": _conservatism(transitions, description.learning.gamma)}
+    parts = [OfflineNetworkRun(), description.learning]
+    defaults: dict[str, Any] = {"learning_rate": 1e-3, "average_rate": 0.02}
+    if "conservatism" in chosen:
+        defaults["behaviour_weight"] = 0
+    elif not start:
+        defaults |= {"learning_rate": 2e-3, "batch_size": 256, "steps": 6000}
+    if imitate:
+        defaults["steps"] = 3000
+    else:
+        defaults["conservatism"] = _conservatism(transitions, description.learning.gamma)
     if start:
-        return applied(parts, [_NETWORK_DEFAULTS, scaled, chosen])
+        return applied(parts, [defaults, chosen])
+    defaults["normalize_values"] = True
     if image_shape(description.states) is None:  # the log's own policy may be done with scaling
-        scaled["scaling_steps"] = NetworkLearning().scaling_steps
-    return applied([*parts, Architecture()], [_NETWORK_DEFAULTS, scaled, chosen])
+        defaults["scaling_steps"] = NetworkLearning().scaling_steps
+    return applied([*parts, Architecture()], [defaults, chosen])
 
 
 def learn_from(
@@ -59,65 +69,52 @@ def learn_from(
     start: Policy | None,
     chosen: Mapping[str, Any],
     progress: Progress,
+    imitate: bool = False,
 ) -> Policy:
     """`description` gives the spaces and the settings to begin with."""
-    run, learning, *design = settings_for(transitions, description, start, chosen)
-    if isinstance(description, TableDescription):
-        if learning.algo != "planning" and run.steps < len(transitions):
-            raise Invalid(
-                f"a table takes whole passes over the log, so at least {len(transitions):,}",
-                "steps",
-            )
-        described = replace(description, learning=learning)
-        policy = fit_table(transitions, described, start, run, progress)
-    else:
+    run, learning, *design = settings_for(transitions, description, start, chosen, imitate)
+    if not isinstance(description, TableDescription):
+        from .offline_networks import fit_network
+
+        if is_frozen(description):
+            raise Invalid("it is a frozen module, which has no weights left to change", "--init")
         random = np.random.default_rng(run.seed)
         start = start or blank_network_policy(
             description.states, description.actions, learning, random, *design
         )
-        policy = _network(transitions, start, learning, run, progress)
-    largest = max(abs(step.reward) for step in transitions)
+        policy = fit_network(transitions, with_learning(start, learning), run, imitate, progress)
+    elif imitate:
+        policy = imitate_table(transitions, replace(description, learning=learning), start)
+        progress(1)
+    elif learning.algo != "planning" and run.steps < len(transitions):
+        raise Invalid(
+            f"a table takes whole passes over the log, so at least {len(transitions):,}", "steps"
+        )
+    else:
+        described = replace(description, learning=learning)
+        policy = fit_table(transitions, described, start, run, progress)
+    record: dict[str, Any] = {"transitions": len(transitions), "settings": asdict(run)}
+    if imitate:
+        live = live_imitation(learning)
+        record["imitated"] = True
+    else:
+        rewards = {step.reward for step in transitions}
+        largest = max(map(abs, rewards))
+        live = live_settings(learning, largest)
+        record |= {"largest_reward": largest, "rewards": sorted(set(map(magnitude, rewards)))}
     learned = replace(
         policy.description,
-        learning=replace(live_settings(policy.description.learning, largest), paused=False),
+        learning=replace(live, paused=False),
         environment=description.environment,
         environment_options=description.environment_options,
         evaluation=None,
-        training={
-            "transitions": len(transitions),
-            "largest_reward": largest,
-            "rewards": sorted(set(map(magnitude, {step.reward for step in transitions}))),
-            "settings": asdict(run),
-        },
+        training=record,
     )
-    return Policy(learned, policy.values, policy.probes)
+    return Policy(learned, learned.adopt(policy.values), policy.probes)
 
 
 def _conservatism(transitions: Sequence[Transition], gamma: float) -> float:
-    """A hundredth of a typical value. Much more, and the network copies the log's habits."""
+    """3% of a typical value. Much more, and the DQN only copies the log's habits."""
     episodes = sum(step.terminated or step.truncated for step in transitions)
     horizon = min(len(transitions) / max(episodes, 1), 1 / max(1 - gamma, 1e-3))
-    return min(1.0, fmean(abs(step.reward) for step in transitions) * horizon / 100)
-
-
-def _network(
-    transitions: Sequence[Transition],
-    start: Policy,
-    learning: NetworkLearning,
-    run: OfflineRun,
-    progress: Progress,
-) -> Policy:
-    from ..models.networks.dqn import ROUND, DqnLearner
-
-    random, whole = np.random.default_rng(run.seed), replace(learning, replay=len(transitions))
-    learner = DqnLearner(with_learning(start, whole), random)
-    learner.replay.add(transitions)
-    if learning.scaling_steps:
-        learner.measure_inputs()
-    while learner.updates < run.steps:
-        learner.update(min(ROUND, run.steps - learner.updates))
-        if not progress(learner.updates / run.steps):
-            break
-    probes = learner.replay.state[learner.replay.sample(probe_count(start.values), random)]
-    description = replace(start.description, learning=learning)
-    return Policy(description, learner.network(), probes.tobytes())
+    return 0.03 * min(100, fmean(abs(step.reward) for step in transitions) * horizon)

@@ -19,8 +19,22 @@ class OfflineRun(msgspec.Struct, frozen=True, kw_only=True):
     ] = 10_000
 
 
-def unused_offline(settings: Settings, has_next_actions: bool) -> Reasons:
+class OfflineNetworkRun(OfflineRun, frozen=True, kw_only=True):
+    behaviour_weight: Annotated[
+        float,
+        Meta(
+            ge=0,
+            le=1e6,
+            description="How much the players' habits count, in usual TD errors; 0 is off.",
+        ),
+    ] = 0.5
+
+
+def unused_offline(settings: Settings, has_next_actions: bool, imitate: bool) -> Reasons:
     unused = unused_anywhere(settings)
+    if imitate:
+        ignored = ["behaviour_weight", "conservatism", *["steps", "seed"] * ("alpha" in settings)]
+        unused |= dict.fromkeys(ignored, "it imitates the log")
     exploring = [name for name in settings if name.startswith(("epsilon", "exploration"))]
     unused |= dict.fromkeys(exploring, "nothing is played with --from")
     unused["paused"] = "what is trained with --from is never paused"

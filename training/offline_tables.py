@@ -15,6 +15,7 @@ from ..models.tables.planning import Planner
 from ..models.tables.q_learning import QLearner
 from ..models.tables.table import Table
 from ..models.transitions import Transition
+from .cautious_tables import lucky_actions
 from .learners import sink_untried
 from .offline_settings import OfflineRun
 
@@ -48,14 +49,25 @@ def fit_table(
     for key in tried.keys() & old.keys():
         if not tried[key][greedy(old[key])]:  # the log says nothing against what it preferred
             tried[key] = [True] * len(table.initial)
-    steps = [_within(step, table, tried) for step in transitions]
     # A state that the log only ever arrives in is taken to go on as badly as any.
     initial, worst = table.initial, min(0, *(step.reward for step in transitions))
     table.initial = [worst / max(1 - learning.gamma, 0.01)] * len(initial)
+    # What it starts from has its own defence against luck, in the anchors.
+    lucky = {} if start else lucky_actions(transitions, table, learning.gamma)
+    trusted = tried | {
+        key: [was and action not in some for action, was in enumerate(tried[key])]
+        for key, some in lucky.items()
+    }
+    steps = [_within(step, table, trusted) for step in transitions]
     fitting = _plan if learning.algo == "planning" else _pass_over
     for done in fitting(policy, steps, anchors, run):
         if not go_on(done):
             break
+    for key, some in lucky.items():
+        row = table.rows[key]
+        best = row[greedy(row, trusted[key])]
+        for action, short in some.items():
+            row[action] = min(row[action], best - short)
     for key, mask in tried.items():
         if key in old:
             _keep_behind(table.rows[key], mask, max(old[key]))

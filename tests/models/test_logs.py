@@ -65,7 +65,7 @@ def test_the_win_is_worth_one(text, options):
         ("s,a,r,s2,fin,cut" + ROWS, "--column dome=fin", "did you mean 'done'"),
         ("s,a,r,s2,fin,cut" + ROWS, "--column done=fin,cut", "takes one column"),
         ("s,a,r,s2,done,TimeLimit.truncated" + ROWS, "", "truncated=TimeLimit.truncated"),
-        ("s,a,points,s2,done,cut" + ROWS, "", "--column reward=NAME, out of points, cut"),
+        ("s,a,points,s2,done,cut" + ROWS, "", "--column reward=NAME, out of points, or"),
         ("x,y,a,r,next_x,next_y\n0,0,0,0,1,1", "", "--column state=x,y"),
         ("s1,a,r,s2,done\n0,0,0,1,0\n1,1,1,0,1", "", "--column next_state=s2"),
         ("game,s,a,r,done\n1,0,0,0,0\n2,5,0,0,0\n1,1,0,0,1\n2,6,0,0,1", "", "episode=game"),

@@ -9,7 +9,7 @@ from ...errors import Invalid, shown, unknown_name
 # Each field's columns.
 ColumnMap = dict[str, list[str]]
 
-REQUIRED = ("state", "action", "reward")
+REQUIRED = ("state", "action")
 FLAGS = ("terminated", "done", "truncated", "undone")
 # The fields that may take several columns.
 LISTS = ("state", "next_state", "next_mask")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,11 @@ class Log:
     pruned: int = 0
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def has_rewards(self) -> bool:
+        """Without them, only its states and actions count."""
+        return "reward" in self.fields
+
     def keep(self, wanted: Sequence[bool]) -> int:
         """Returns how many transitions that leaves out."""
         self.places = list(compress(self.places, wanted))
@@ -58,27 +63,34 @@ class Log:
         return len(wanted) - len(self.places)
 
 
-def read_log(path: Path, columns: Sequence[str] = ()) -> Log:
-    """`columns` are the values of `--column`."""
+def read_log(path: Path, columns: Sequence[str] = (), imitate: bool = False) -> Log:
+    """`columns` are the values of `--column`. To `imitate`, any rewards are left out."""
     choices = Choices.of(columns)
     try:
-        return _log(sheet_of(text_of(path.read_bytes()), choices), choices)
+        return _log(sheet_of(text_of(path.read_bytes()), choices), choices, imitate)
     except Invalid as error:
         raise Invalid(str(error), str(path)) from None
 
 
-def _log(sheet: Sheet, choices: Choices) -> Log:
+def _log(sheet: Sheet, choices: Choices, imitate: bool) -> Log:
     if not sheet.places:
         raise Invalid("there are no transitions in it")
     names = list(sheet.columns)
     choices.check(names)
     chosen, mapping = choices.among(names), mapping_of(names, choices)
+    rewards = (sheet.values(name, "reward") for name in mapping.get("reward", ()))
+    if imitate or all(cell is None for cell in chain.from_iterable(rewards)):
+        mapping.pop("reward", None)
     used = set(chain(*mapping.values()))
     ignored = [name for name in names if name not in used]
     spare = [name for name in ignored if name not in chosen.get("ignore", ())]
-    _check_names(mapping, spare)
-    if not mapping.keys() & {"terminated", "done"}:
-        _check_flags(sheet, spare, "terminated", "the game ended")
+    _check_required(mapping, spare)
+    if "reward" in mapping:
+        _check_names(mapping, spare)
+        if not mapping.keys() & {"terminated", "done"}:
+            _check_flags(sheet, spare, "terminated", "the game ended")
+    elif not imitate:
+        _check_no_reward(sheet, spare)
     spread = {*chosen, "next_state"} if "state" in chosen else set(chosen)
     fields = {role: _field(sheet, role, found, role in spread) for role, found in mapping.items()}
     log = Log(sheet.places, fields, mapping, ignored)
@@ -87,7 +99,10 @@ def _log(sheet: Sheet, choices: Choices) -> Log:
         if "policy" in header:
             log.description = _latest(log.description, any_description_in(header["policy"]))
     if "next_state" not in mapping and not all(_terminated(log)):
-        _find_next_states(log, sheet, spare, "state" in chosen)
+        if log.has_rewards:
+            _find_next_states(log, sheet, spare, "state" in chosen)
+        elif "state" not in chosen:
+            _check_halves(sheet, mapping["state"], following_rows(fields))
     return log
 
 
@@ -99,11 +114,29 @@ def _latest(before: Description | None, now: Description) -> Description:
     return now
 
 
-def _check_names(mapping: ColumnMap, spare: list[str]) -> None:
+def _check_required(mapping: ColumnMap, spare: list[str]) -> None:
     for role in (role for role in REQUIRED if role not in mapping):
         likely = list(successors(spare)) if role == "state" else []
         others = f", out of {', '.join(spare[:30])}" if spare and not likely else ""
         raise Invalid(f"no column is the {role}: add {option(role, *likely or ['NAME'])}{others}")
+
+
+def _check_no_reward(sheet: Sheet, spare: list[str]) -> None:
+    """Refuses to leave out a column of numbers that could be the reward. A clock could not."""
+    likely = []
+    for name in spare:
+        cells = [cell for cell in sheet.values(name, "reward") if cell is not None]
+        if cells and all(type(cell) in (int, float) for cell in cells):
+            rises = sum(before < after for before, after in pairwise(cells))
+            likely += [name] * (rises < max(2, 0.6 * len(cells)))
+    if likely:
+        raise Invalid(
+            f"no column is the reward: add {option('reward', 'NAME')}, out of "
+            f"{', '.join(likely[:30])}, or train with --imitate if it has none"
+        )
+
+
+def _check_names(mapping: ColumnMap, spare: list[str]) -> None:
     missing = {plain(one): one for one in ("terminated", "truncated", "next_mask")}
     missing = {key: role for key, role in missing.items() if role not in mapping}
     for name in spare:
@@ -168,13 +201,8 @@ def _find_next_states(log: Log, sheet: Sheet, spare: list[str], state_chosen: bo
         log.fields["next_state"] = _field(sheet, "next_state", later, True)
         log.ignored = [name for name in log.ignored if name not in later]
         return
-    if len(names) == 2 and not state_chosen:
-        apart = abs(list(sheet.columns).index(names[0]) - list(sheet.columns).index(names[1])) > 1
-        if apart or foretells(columns[names[1]], columns[names[0]], following):
-            raise Invalid(
-                f"{shown(names[1])} may be the next state: add {option('next_state', names[1])}, "
-                f"or {option('state', *names)} if it is part of the state"
-            )
+    if not state_chosen:
+        _check_halves(sheet, names, following)
     if not log.mapping.keys() & {"terminated", "done"}:
         raise Invalid(
             "no column is the next state, and none says that the game ended: "
@@ -194,6 +222,19 @@ def _find_next_states(log: Log, sheet: Sheet, spare: list[str], state_chosen: bo
     log.notes.append("Each next state is the state in its episode's next row.")
     if lost := log.keep(wanted):
         log.notes.append(f"Left out {lost:,} rows that neither end the game nor have a next row.")
+
+
+def _check_halves(sheet: Sheet, names: list[str], following: Mapping[int, int]) -> None:
+    """Refuses a state of two columns, if the second may be the next state."""
+    if len(names) != 2:
+        return
+    first, second = (sheet.values(name, "state") for name in names)
+    apart = abs(list(sheet.columns).index(names[0]) - list(sheet.columns).index(names[1])) > 1
+    if apart or foretells(second, first, following):
+        raise Invalid(
+            f"{shown(names[1])} may be the next state: add {option('next_state', names[1])}, "
+            f"or {option('state', *names)} if it is part of the state"
+        )
 
 
 Columns = Mapping[str, list[Any]]

@@ -66,7 +66,7 @@ def _json(text: str, choices: Choices) -> Sheet:
             column += [-1] * len(rows) if name in spare and not may_be_flags(cells) else cells
         if not sheet.places:
             mapping = mapping_of(list(sheet.columns), choices)
-            if {*REQUIRED, "next_state"} <= mapping.keys() and not _has_batches(sheet, mapping):
+            if {*SHORT_FORM[:4]} <= mapping.keys() and not _has_batches(sheet, mapping):
                 spare = sheet.columns.keys() - chain.from_iterable(mapping.values())
         sheet.places += places
     if _has_batches(sheet, mapping := mapping_of(list(sheet.columns), choices)):
@@ -76,7 +76,7 @@ def _json(text: str, choices: Choices) -> Sheet:
 
 def _records(text: str, sheet: Sheet) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, record in _json_values(text):
-        if type(record) is list and len(record) in (4, 5):
+        if type(record) is list and len(record) in (2, 4, 5):
             record = dict(zip(SHORT_FORM, record, strict=False))
         if type(record) is not dict:
             raise Invalid(f"expected a transition, got {shown(record)}", f"line {number}")
@@ -102,13 +102,20 @@ def _json_values(text: str) -> Iterator[tuple[int, Any]]:
                 raise Invalid(f"not valid JSON: {error.msg}", f"line {number}") from None
 
 
+def _counted(mapping: ColumnMap) -> str:
+    """The field that has a single number or name for each step."""
+    return "reward" if "reward" in mapping else "action"
+
+
 def _has_batches(sheet: Sheet, mapping: ColumnMap) -> bool:
-    return "reward" in mapping and type(sheet.columns[mapping["reward"][0]][0]) is list
+    names = mapping.get(_counted(mapping))
+    return names is not None and type(sheet.columns[names[0]][0]) is list
 
 
 def _unbatch(sheet: Sheet, mapping: ColumnMap) -> None:
     """Makes a row of each step, where a line has a list for each column."""
-    sizes = [len(one) if type(one) is list else 1 for one in sheet.columns[mapping["reward"][0]]]
+    counted = _counted(mapping)
+    sizes = [len(one) if type(one) is list else 1 for one in sheet.columns[mapping[counted][0]]]
     shared = ("episode", "sender", "undone")
     stepwise = {name for role, names in mapping.items() if role not in shared for name in names}
     for name, batches in sheet.columns.items():
@@ -124,7 +131,7 @@ def _unbatch(sheet: Sheet, mapping: ColumnMap) -> None:
             fits = type(cell) is list and len(cell) == size
             if not fits and name in stepwise and cell is not None:
                 raise Invalid(
-                    f"it has {size} rewards, so {shown(name)} must be a list of {size} too",
+                    f"it has {size} {counted}s, so {shown(name)} must be a list of {size} too",
                     f"line {place}",
                 )
             column += cell if fits else [cell] * size

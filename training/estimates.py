@@ -1,0 +1,75 @@
+"""Estimating a policy's return from a log of other play."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import msgspec
+import numpy as np
+
+from ..models.policy import Evaluation, Policy
+from ..models.transitions import Transition
+from .evaluation import summarise
+from .logged_games import games_in, has_ended
+from .logged_model import LoggedModel
+
+ROUNDS, _FEWEST_ROUNDS = 30, 5
+_GAMES, _GAMES_IN_A_ROUND = 4000, 1000
+_NEIGHBOURS, _WIDER = 3, 12
+# Of the policy's games, the least share that the log must cover from start to end.
+LEAST_COVERAGE = 0.8
+FEWEST_GAMES = 10
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    # Whether the log can tell. If not, there is no estimate and no interval.
+    covered: bool
+    # The share of the policy's games in which the log covers every move.
+    coverage: float
+    estimated_return: float | None
+    interval: tuple[float, float] | None
+    logged: Evaluation
+    # The log's longest game, and the share of the policy's that were stopped at that length.
+    horizon: int
+    unfinished: float
+
+
+def estimate(
+    steps: Sequence[Transition], policy: Policy, seed: int, go_on: Callable[[int], bool]
+) -> Estimate:
+    """`go_on` is told how many of the `ROUNDS` are done. Fewer make the interval rougher."""
+    games, random = games_in(steps), np.random.default_rng(seed)
+    rewards = np.array([step.reward for step in steps])
+    logged = summarise([rewards[game].sum() for game in games if has_ended(steps, game)])
+    model, horizon = LoggedModel(steps, [game[0] for game in games], policy), max(map(len, games))
+    game_of, age = np.zeros((2, len(steps)), int)
+    for number, game in enumerate(games):
+        game_of[game], age[game] = number, range(1, len(game) + 1)
+
+    sources, even = model.sources(_NEIGHBOURS), np.ones(len(steps))
+    starts = np.resize(random.permutation(len(games)), _GAMES)
+    played = model.play(sources, starts, even, horizon, random)
+    stayed, unfinished = np.isnan(played.on_leaving), float(played.unfinished.mean())
+    coverage, mean = float(stayed.mean()), float(played.returns.mean())
+    if coverage < LEAST_COVERAGE or logged.episodes < FEWEST_GAMES:
+        return Estimate(False, coverage, None, None, logged, horizon, unfinished)
+
+    means: list[float] = []
+    while len(means) < ROUNDS and (go_on(len(means)) or len(means) < _FEWEST_ROUNDS):
+        weights = random.exponential(size=len(games))  # a Bayesian bootstrap over whole games
+        drawn = random.choice(len(games), _GAMES_IN_A_ROUND, p=weights / weights.sum())
+        means.append(model.play(sources, drawn, weights[game_of], horizon, random).returns.mean())
+    # The model's own errors. A state may hide what changes as a game goes on, which shows if late
+    # steps count for more. And if further neighbours change the answer, near ones have too.
+    others = [model.play(sources, starts, age.astype(float) ** 2, horizon, random)]
+    if not policy.description.tabular:
+        others.append(model.play(model.sources(_WIDER), starts, even, horizon, random))
+    bias = max(abs(other.returns.mean() - mean) for other in others)
+    margin = math.hypot(2 * np.std(means, ddof=1), bias)
+    # A game that leaves the log may go on as badly, or as well, as any logged game did.
+    to_go = np.concatenate([[0], *(rewards[game][::-1].cumsum() for game in games)])
+    worst, best = (
+        np.where(stayed, played.returns, played.on_leaving + rest).mean()
+        for rest in (to_go.min(), to_go.max())
+    )
+    interval = float(min(worst, mean) - margin), float(max(best, mean) + margin)
+    return Estimate(True, coverage, mean, interval, logged, horizon, unfinished)
