@@ -15,13 +15,14 @@ from ..models.policy import Policy
 from .environments import Env, Environment
 from .initial_policy import inherited_settings
 from .presets import default_options, preset_for
+from .remedies import refuse_large_images, refuse_unusable
 from .self_play import settings as self_play_settings
 from .self_play.games import is_game
 from .self_play.one_side import GameEnvironment, game_if_any
 from .self_play.settings import SelfPlay
 from .self_play.survey import suits_negamax, usual_opening
 from .settings import NetworkRun, Run, TableRun
-from .spaces import actions_of, has_real_numbers, network_states
+from .spaces import has_real_numbers, network_states
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def plan_for(
         options = default_options(environment_id, kind, options)
     environment = game_if_any(Environment(environment_id, options, numbers_only=kind == "dqn"))
     env = environment.make()
-    actions_of(env)
+    refuse_unusable(env, kind)
     preset, game = preset_for(environment), None
     if isinstance(environment, GameEnvironment):
         negamax = kind == "dqn" and suits_negamax(environment)
@@ -114,6 +115,8 @@ def plan_for(
     )
     layers = [inherited_settings(init, chosen, learning), chosen]
     run, learning, design, game = applied([run, learning, None if init else design, game], layers)
+    if design:
+        refuse_large_images(env, run.frames, design)
     return NetworkPlan(replace(environment, frames=run.frames), run, learning, design, game)
 
 

@@ -20,6 +20,14 @@ def default_options(environment_id: str, kind: str, options: dict[str, Any]) -> 
     return options
 
 
+def as_it_ran(environment_id: str, kind: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's recorded settings. One from qloop 0.3 had no preprocessing, and does not say so."""
+    options = settings.get("env", {})
+    if default_options(environment_id, kind, options) == options:
+        return settings
+    return settings | {"env": options | {PREPROCESSING: False}}
+
+
 def preset_for(environment: Environment) -> dict[str, dict[str, Any]]:
     """Settings by kind of policy: those of the environment's family, and over them its own."""
     presets = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))

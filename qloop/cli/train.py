@@ -80,6 +80,7 @@ def train(
     """
     from ..training.initial_policy import check_kind
     from ..training.plan import TablePlan, as_toml, plan_for, settings_of
+    from ..training.presets import as_it_ran
     from ..training.records import RunFolder, read_config
     from ..training.self_play.games import full_id
     from ..training.unused import Reasons, Settings, refuse_unused, unused_online
@@ -107,7 +108,7 @@ def train(
         folder = RunFolder(out)
         if not folder.settings.exists():
             raise Invalid(f"there is no run to resume in {folder.path}")
-        before = read_config(folder.settings)
+        before = as_it_ran(env, kind, read_config(folder.settings))
     changed = {name for name in chosen if resume and chosen[name] != before.get(name)}
     if resume and (before.get("algo") == "planning") != (
         chosen.get("algo", before.get("algo")) == "planning"

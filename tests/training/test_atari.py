@@ -61,6 +61,13 @@ def test_a_file_that_records_no_preprocessing_gets_the_screen_as_it_is():
     assert env.observation_space.shape == (4, 210, 160, 3)
 
 
+def test_a_run_that_records_no_preprocessing_is_resumed_without_it():
+    Path("old.run").mkdir()
+    Path("old.run/settings.toml").write_text("frames = 4\n[env]\n")
+    shown = tomllib.loads(run("train", PONG, "--out", "old.pt", "--resume", "--show-config").stdout)
+    assert shown["env"] == {"atari_preprocessing": False}
+
+
 def test_a_policy_sees_another_version_of_its_game_as_it_saw_its_own():
     env = environment_for("Pong-v4", PONG, PREPROCESSED | {"mode": 99}, 4, "dqn").make()
     assert env.observation_space.shape == (4, 84, 84)
