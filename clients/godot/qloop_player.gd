@@ -2,8 +2,9 @@
 ## Checked with gdtoolkit; it has not been run in the engine.
 ##
 ## Add it as a node, and await each call before the next:
-##     var action: int = await $QloopPlayer.begin([x, y])
-##     action = await $QloopPlayer.step(reward, [x, y], game_over)
+##     await $QloopPlayer.create(["wait", "fire"], {"fields": {"hp": "number", "alert": "flag"}})
+##     var action: int = await $QloopPlayer.begin({"hp": hp, "alert": alert})
+##     action = await $QloopPlayer.step(reward, {"hp": hp, "alert": alert}, game_over)
 ##
 ## A call waits for the node's `timeout`, in real seconds, or for one second if that is 0.
 extends HTTPRequest
@@ -13,6 +14,7 @@ signal key_refused
 
 const DEFAULT_DEADLINE := 1.0
 const REQUEST_SECONDS := 10.0
+const CREATE_SECONDS := 3.0
 const LONGEST_PAUSE := 5.0
 # In one request.
 const MOST_STEPS := 200
@@ -28,6 +30,10 @@ const WORTH_RETRYING := [0, 401, 403, 404, 408, 429]
 @export var fallback_action := 0
 ## How many undelivered transitions are kept.
 @export var queue_size := 10_000
+## From 0, random play, to 1, its best. Below 0, the policy explores in its own way.
+@export_range(-1.0, 1.0) var skill := -1.0
+## How many actions this build of the game has, or 0 if unsaid. `create` sets it.
+@export var known_actions := 0
 
 ## How many actions were fallbacks.
 var fallbacks := 0
@@ -41,6 +47,8 @@ var _said := {}
 var _episode := ""
 var _state: Variant = null
 var _choice := {}
+# The skill that the choice was asked for at, or null.
+var _asked_skill: Variant = null
 # A batch for each transition, as JSON. Its id makes it safe to send again.
 var _queue: Array[String] = []
 # A question has a "query" and, once its request is over, an "answer". Empty if there is none.
@@ -74,6 +82,28 @@ func _notification(what: int) -> void:
 		push_warning("qloop: %d transitions never reached %s" % [_queue.size(), url])
 
 
+## Makes the policy unless it exists, and gives whether it is there as asked for.
+## `actions` is a count or a list of names. `blank` may have "fields", "state_size" and "kind".
+## Only an admin key makes one. With any other, this only checks.
+func create(actions: Variant, blank := {}) -> bool:
+	known_actions = int(actions) if actions is int or actions is float else len(actions)
+	var is_network := blank.has("state_size") or _has_real_number(blank.get("fields", {}))
+	var asked := {"kind": "dqn" if is_network else "table", "actions": actions}
+	asked.merge(blank, true)
+	var http := HTTPRequest.new()
+	http.timeout = CREATE_SECONDS
+	add_child(http)
+	var reply := [RESULT_CANT_CONNECT, 0, PackedStringArray(), PackedByteArray()]
+	if http.request(url, _headers(), HTTPClient.METHOD_PUT, JSON.stringify(asked, "", false)) == OK:
+		reply = await http.request_completed
+	http.queue_free()
+	var answer := _parsed(reply[0], reply[3])
+	if answer.has("name") or answer.get("exists", false):
+		return true
+	_warn_once(str(answer.get("detail", "no answer from " + url)))
+	return false
+
+
 ## Starts an episode, and gives its first action. A mask has a flag for each action.
 func begin(state: Variant, mask: Array = []) -> int:
 	_episode = _new_name()
@@ -104,6 +134,7 @@ func step(
 		"masks": [_flags(mask)],
 		"terminated": terminated,
 		"truncated": truncated,
+		"skill": _asked_skill,
 	}
 	if _choice.has("version"):
 		stretch["version"] = int(_choice["version"])
@@ -132,6 +163,10 @@ func close() -> int:
 func _choose(mask: Array, previous: Variant) -> int:
 	var flags: Variant = _flags(mask)
 	var query := {"state": _state, "mask": flags, "episode": _episode, "previous": previous}
+	_asked_skill = null
+	if skill >= 0.0:
+		_asked_skill = skill
+	query["skill"] = _asked_skill
 	_choice = {}
 	var answer: Dictionary = await _ask(_json(query))
 	if not answer.has("action"):
@@ -189,17 +224,43 @@ func _send() -> void:
 	_unsent = {}
 	_sent_batches = batches.size()
 	_sent_at = _now()
-	var headers := PackedStringArray(["Content-Type: application/json"])
-	if key != "":
-		headers.append("Authorization: Bearer " + key)
-	var body := '{"batches":[%s],"queries":[%s]}' % [",".join(batches), query]
+	var known := str(known_actions) if known_actions > 0 else "null"
+	var parts := [",".join(batches), query, known]
+	var body := '{"batches":[%s],"queries":[%s],"known_actions":%s}' % parts
 	# The engine's own timer runs by Engine.time_scale, and would cut off a slow delivery.
 	var kept := timeout
 	timeout = 0.0
-	var error := request(url + "/play", headers, HTTPClient.METHOD_POST, body)
+	var error := request(url + "/play", _headers(), HTTPClient.METHOD_POST, body)
 	timeout = kept
 	if error != OK:
 		_settle(0, {})
+
+
+func _headers() -> PackedStringArray:
+	var headers := PackedStringArray(["Content-Type: application/json"])
+	if key != "":
+		headers.append("Authorization: Bearer " + key)
+	return headers
+
+
+# One with no bins, which a table cannot take.
+func _has_real_number(fields: Dictionary) -> bool:
+	for form in fields.values():
+		var found: bool = form is String and form == "number"
+		if form is Dictionary and form.has("fields"):
+			found = _has_real_number(form["fields"])
+		elif form is Dictionary and not form.has("choices"):
+			found = form.get("type", "number") == "number" and not form.has("bins")
+		if found:
+			return true
+	return false
+
+
+# Empty unless the reply is a JSON object.
+func _parsed(result: int, body: PackedByteArray) -> Dictionary:
+	var json := JSON.new()
+	var is_read := result == RESULT_SUCCESS and json.parse(body.get_string_from_utf8()) == OK
+	return json.data if is_read and json.data is Dictionary else {}
 
 
 func _oldest() -> PackedStringArray:
@@ -218,12 +279,8 @@ func _on_request_completed(
 ) -> void:
 	if _sent_at == INF:
 		return
-	var json := JSON.new()
-	var is_read := result == RESULT_SUCCESS and json.parse(body.get_string_from_utf8()) == OK
-	if is_read and json.data is Dictionary:
-		_settle(status, json.data)
-	else:
-		_settle(0, {})
+	var reply := _parsed(result, body)
+	_settle(0 if reply.is_empty() else status, reply)
 	for header in headers:
 		if header.to_lower().begins_with("retry-after:"):
 			_retry_at = maxf(_retry_at, _now() + header.get_slice(":", 1).strip_edges().to_float())

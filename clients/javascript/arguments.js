@@ -22,6 +22,11 @@ export function frozen(state) {
   return JSON.stringify(state, isNumbers ? undefined : writable) ?? "null";
 }
 
+export function checkedSkill(skill = null) {
+  if (skill === null || (typeof skill === "number" && skill >= 0 && skill <= 1)) return skill;
+  throw new TypeError(`expected a skill from 0 to 1, got ${typeof skill === "string" ? `"${skill}"` : skill}`);
+}
+
 export function flags(mask) {
   if (mask === undefined || mask === null) return null;
   if (typeof mask !== "object" || mask.length === undefined) {

@@ -17,11 +17,12 @@ const SILENT_MS = 1000;
 const LAST_REQUEST_SIZE = 60_000;
 
 const stepsIn = (batches) => batches.reduce((steps, batch) => steps + batch.steps, 0);
-const playBody = (batches, queries) => `{"batches":[${batches.map((batch) => batch.data)}],"queries":[${queries}]}`;
 
 export class Link {
   copy;
   refusal;
+  /** How many actions this build of the game has, once it has said. */
+  knownActions = null;
   #cache;
   #opened;
   // For each player, its latest question.
@@ -41,7 +42,7 @@ export class Link {
 
   constructor(service, outbox, cache, local, shipped) {
     Object.assign(this, { service, outbox, local });
-    if (shipped && !isPlace(shipped)) this.copy = parsedCopy(shipped);
+    if (shipped && !isPlace(shipped)) this.#startFrom(parsedCopy(shipped));
     this.#cache = cache;
     this.#downloadAt = local ? now() + CREATE_MS : Infinity;
     const reading = this.#open(shipped);
@@ -117,7 +118,7 @@ export class Link {
     this.outbox.seal();
     this.#cache?.saveNow(this.copy);
     const batches = inNode ? [] : this.outbox.oldest(LAST_REQUEST_SIZE);
-    if (batches.length) this.service.sendLast("/play", playBody(batches, []));
+    if (batches.length) this.service.sendLast("/play", this.#playBody(batches, []));
     const fits = batches[0]?.data.length <= LAST_REQUEST_SIZE;
     const sent = fits && !this.#isAway && !this.isStalled(SILENT_MS) ? stepsIn(batches) : 0;
     this.#warnOfLoss(this.outbox.dropped + Math.min(this.outbox.unsaved, this.outbox.length - sent));
@@ -129,7 +130,21 @@ export class Link {
 
   async #open(shipped) {
     const kept = await this.#cache?.open();
-    if (this.local) this.copy = kept ?? (isPlace(shipped) ? await readCopy(shipped) : this.copy);
+    if (!this.local) return;
+    // A page that is offline may have its cache, and no way to fetch a file.
+    if (kept) this.#startFrom(this.copy?.orCached(kept) ?? kept);
+    if (!isPlace(shipped)) return;
+    const read = await readCopy(shipped).catch((error) => kept ?? Promise.reject(error));
+    this.#startFrom(read.orCached(kept));
+  }
+
+  #startFrom(copy) {
+    this.copy = copy;
+    copy.allowUnknown((what) => this.warnOnce(`the local copy does not know ${what}, and plays on until it has a newer one`));
+  }
+
+  #playBody(batches, queries) {
+    return `{"batches":[${batches.map((batch) => batch.data)}],"queries":[${queries}],"known_actions":${this.knownActions}}`;
   }
 
   /** With no time limit, it waits for as long as the service takes what it is sent. */
@@ -198,7 +213,7 @@ export class Link {
     const queries = asked.map(({ query }) => query).filter(Boolean);
     let choices = [];
     if (batches.length || queries.length) {
-      const reply = await this.#request("POST", "/play", playBody(batches, queries));
+      const reply = await this.#request("POST", "/play", this.#playBody(batches, queries));
       this.#settle(reply, batches);
       choices = reply.body.choices ?? [];
     }
@@ -229,6 +244,7 @@ export class Link {
     if (status === 200 || status === 304) {
       try {
         if (status === 200) this.copy = new LocalCopy(body, this.copy);
+        this.copy.allowUnknown(undefined);
         wait = 1000 * this.copy.document.refresh_seconds;
       } catch (error) {
         this.#refuseOnce(`the download cannot be used: ${error}`);

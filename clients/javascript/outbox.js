@@ -40,7 +40,7 @@ export class Outbox {
     }
     const open = this.#open;
     let run = open.latest.get(step.episode);
-    if (run?.at(-1).nextState !== step.state || run[0].version !== step.version) {
+    if (run?.at(-1).nextState !== step.state || run[0].version !== step.version || run[0].skill !== step.skill) {
       open.runs.push((run = []));
       open.latest.set(step.episode, run);
       open.size += STRETCH_SIZE + step.state.length;
@@ -105,7 +105,7 @@ function emptyBatch() {
   return { runs: [], latest: new Map(), steps: 0, size: 0 };
 }
 
-/** A stretch is steps of one episode that follow each other, chosen by one version. */
+/** A stretch is steps of one episode that follow each other, chosen by one version and skill. */
 function stretch(run) {
   const last = run.at(-1);
   const rest = JSON.stringify({
@@ -113,6 +113,7 @@ function stretch(run) {
     actions: run.map((step) => step.action),
     rewards: run.map((step) => step.reward),
     version: last.version,
+    skill: last.skill ?? undefined,
     probabilities: last.version && run.map((step) => step.probability),
     masks: run.some((step) => step.mask) ? run.map((step) => step.mask) : undefined,
     next_action: last.nextAction,

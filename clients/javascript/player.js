@@ -1,6 +1,6 @@
 // One character's loop of two calls: `begin`, and then `step` until the episode is over.
 
-import { checked, flags, frozen, isPlain } from "./arguments.js";
+import { checked, checkedSkill, flags, frozen, isPlain } from "./arguments.js";
 import { Refused } from "./errors.js";
 import { uniqueName } from "./outbox.js";
 import { now, within, yieldIfDue } from "./runtime.js";
@@ -13,6 +13,9 @@ export class Player {
   // The client's link and settings.
   #shared;
   #reports;
+  #skill;
+  // The skill that the last action was asked for at.
+  #askedSkill;
   #episode = null;
   #state;
   #mask;
@@ -25,9 +28,12 @@ export class Player {
   #newest;
   #actedAt = 0;
 
-  constructor(shared, report) {
-    [this.#shared, this.#reports] = [shared, report];
+  constructor(shared, report, skill) {
+    [this.#shared, this.#reports, this.#skill] = [shared, report, checkedSkill(skill)];
   }
+
+  get skill() { return this.#skill ?? this.#shared.skill; }
+  set skill(skill) { this.#skill = checkedSkill(skill); }
 
   begin(state, options) {
     return this.#call(() => this.#begin(state, options));
@@ -62,7 +68,7 @@ export class Player {
     const action = this.#played(played);
     const { probability, version } = action === this.#choice.action ? this.#choice : {};
     const step = {
-      episode: this.#episode, state: this.#state, action, probability, version,
+      episode: this.#episode, state: this.#state, action, probability, version, skill: this.#askedSkill,
       reward: Number(reward), nextState: frozen(nextState), mask: flags(mask),
       terminated: Boolean(terminated), truncated: Boolean(truncated), nextAction: undefined,
     };
@@ -79,29 +85,33 @@ export class Player {
   #played(played) {
     if (played === undefined || played === null || played === this.#choice.action_name) return this.#choice.action;
     if (typeof played !== "string") return Number(played);
-    const at = (this.#shared.link.copy?.names ?? this.#shared.names).indexOf(played);
+    const at = (this.#shared.names ?? this.#shared.link.copy?.names ?? []).indexOf(played);
     return at < 0 ? played : at;
   }
 
   /** Locally this chooses. Remotely it gives a promise of the answer. */
   #ask(previous) {
     const { link } = this.#shared;
-    if (link.local) return this.#chooseLocally(link.copy, previous);
+    const skill = (this.#askedSkill = this.skill);
+    if (link.local) return this.#chooseLocally(link, previous, skill);
     const rest = this.#reports ? { episode: this.#episode, previous } : { epsilon: 0 };
-    const answer = link.ask(this, `{"state":${this.#state},${JSON.stringify({ mask: this.#mask, ...rest }).slice(1)}`);
+    const answer = link.ask(this, `{"state":${this.#state},${JSON.stringify({ mask: this.#mask, skill, ...rest }).slice(1)}`);
     answer.then((choice) => choice && (this.#newest = choice.action));
     return answer;
   }
 
-  #chooseLocally(copy, previous) {
+  #chooseLocally({ copy, knownActions }, previous, skill) {
     if (!copy) return this.#fallBack();
+    if (skill !== null) this.#challenger = 0;
     const version = (this.#challenger === copy.challenger && copy.challenger) || copy.version;
+    const query = { state: JSON.parse(this.#state), mask: this.#mask, previous, knownActions, skill, explores: this.#reports };
     try {
-      this.#choice = copy.choose(JSON.parse(this.#state), this.#mask, previous, version, this.#reports);
+      this.#choice = copy.choose(query, version);
     } catch (refusal) {
       this.#episode = null;
       throw refusal;
     }
+    if (!this.#choice) this.#fallBack();
   }
 
   /** A late answer is never looked at. */

@@ -1,5 +1,28 @@
-/** Numbers for a network. An integer, text, or a list or object of those for a table. */
-export type State = number | string | ArrayLike<unknown> | Record<string, unknown>;
+/** An object of the policy's fields. Without those: numbers for a network, and for a table an integer, text, or a list or object of those. */
+export type State = number | string | object;
+
+/** A field's type, its choices, or the long form. */
+export type Field = "number" | "integer" | "flag" | readonly string[] | {
+  type?: "number" | "integer" | "flag";
+  low?: number;
+  high?: number;
+  bins?: number;
+  choices?: readonly string[];
+  fields?: Record<string, Field>;
+  shape?: number | readonly number[];
+  default?: unknown;
+};
+
+/** What a new policy is like. */
+export interface Blank {
+  /** By default a table, unless there is a `state_size` or a real number with no bins. */
+  kind?: "table" | "dqn";
+  fields?: Record<string, Field>;
+  /** How many numbers a state has, or their shape. */
+  state_size?: number | readonly number[];
+  hidden?: number[];
+  learning?: Record<string, unknown>;
+}
 
 /** Which actions are legal: one flag for each action. */
 export type Mask = ArrayLike<boolean | number>;
@@ -27,6 +50,8 @@ export interface Options {
   cache_dir?: string;
   /** The copy to start from if none is cached, from `qloop export POLICY FILE.local`: parsed, or its path or URL. */
   shipped?: string | object;
+  /** From 0, random play, to 1, its best, for every player that has none of its own. Without one, they explore. */
+  skill?: number | null;
 }
 
 export interface Outcome {
@@ -44,6 +69,8 @@ export class Refused extends Error {}
 
 /** One character. Await each of its calls before its next. Calls made in the same tick share a request. */
 export interface Player {
+  /** From 0 to 1, or null. It may be changed at any time. Unless it has its own, a player has its client's. */
+  skill: number | null;
   /** Starts an episode, and gives its first action. */
   begin(state: State, mask?: Mask | { mask?: Mask }): Promise<number>;
   /** Reports what the last action led to, and gives the next: null if the episode is over. */
@@ -70,18 +97,15 @@ export class Client {
   readonly fallbacks: number;
   /** How many transitions a full queue turned away, or the service refused. */
   readonly dropped: number;
-  /** Another character. Without `report` it plays its best, and teaches nothing. */
-  player(options?: { report?: boolean }): Player;
+  /** Another character. Without `report` it never explores, and teaches nothing. */
+  player(options?: { report?: boolean; skill?: number | null }): Player;
   /**
-   * Makes the policy unless it exists: a table or, given `state_size`, a network.
+   * Makes the policy unless it exists. Its players are given only these actions, even if it gains more.
    *
    * Only an admin key makes one. With any other, this checks that it is there, as asked for. If the
    * service is away, that is done once it is back. A local client also gets its copy.
    */
-  create(
-    actions: number | string[],
-    blank?: { state_size?: number; hidden?: number[]; learning?: Record<string, unknown> },
-  ): Promise<void>;
+  create(actions: number | string[], blank?: Blank): Promise<void>;
   /**
    * Delivers what is queued, and gives how many transitions were neither delivered nor cached.
    *

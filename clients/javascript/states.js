@@ -1,4 +1,4 @@
-// Reading a state as the service does: as a table's key, or as a row of numbers.
+// Reading a state as the service does: as a table's key.
 
 import { Refused } from "./errors.js";
 
@@ -31,7 +31,7 @@ function spelt(value) {
   return String(Number(value));
 }
 
-function byCodePoint(one, other) {
+export function byCodePoint(one, other) {
   let at = 0;
   while (at < one.length && one[at] === other[at]) at++;
   return (one.codePointAt(at) ?? -1) - (other.codePointAt(at) ?? -1);
@@ -55,27 +55,4 @@ function speltText(text) {
 function respelt(_token, json, quoted, number, numpyNumber, word, lastComma, stray) {
   if (stray) throw new SyntaxError(stray);
   return lastComma ? "" : `${json ?? AS_JSON[word] ?? JSON.stringify(quoted ?? number ?? numpyNumber)} `;
-}
-
-const isNumber = (value) => typeof value === "number" || typeof value === "boolean";
-
-export function numbersOf(state, size, layout) {
-  if (Array.isArray(state) && state.length === size && state.every(isNumber)) return state;
-  const numbers = flat(state, layout);
-  if (numbers.length === size && numbers.every(isNumber)) return numbers;
-  throw new Refused(`state: expected ${size} numbers, got ${JSON.stringify(state).slice(0, 200)}`);
-}
-
-/** A part that does not fit gives a null. */
-function flat(value, { parts, one_of: count, start, size }) {
-  if (parts) {
-    const fits = Object.keys(value ?? {}).length === parts.length;
-    return fits ? parts.flatMap(([name, part]) => flat(value?.[name], part)) : [null];
-  }
-  if (count) {
-    const flags = Array.from({ length: count }, (_, at) => Number(at === value - start));
-    return isNumber(value) && flags.includes(1) ? flags : [null];
-  }
-  const numbers = [value].flat(Infinity);
-  return numbers.length === size ? numbers : [null];
 }

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from ..conftest import compile_csharp, needs
+from ..services import free_port
 
 DRIVERS = Path(__file__).with_name("drivers")
 LANGUAGES = ["python", "javascript", "csharp"]
-NAME = "a game"
 
 
 def driver_command(language, folder):
@@ -23,8 +23,11 @@ def driver_command(language, folder):
 class Driver:
     """Called with a command, it gives the result."""
 
-    def __init__(self, command, folder, url, policy=NAME, deadline=10_000, **options):
-        settings = [f"{name}={value}" for name, value in {"deadline": deadline, **options}.items()]
+    def __init__(self, command, folder, url, policy, deadline=10_000, **options):
+        settings = [
+            f"{name}={compact(value) if type(value) in (dict, list) else value}"
+            for name, value in {"deadline": deadline, **options}.items()
+        ]
         self._log = Path(folder, f"driver-{id(self)}.log")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -49,6 +52,18 @@ class Driver:
         self.process.communicate()
 
 
-def logged(service, name=NAME):
+def compact(value):
+    return json.dumps(value, separators=(",", ":"))
+
+
+def away():
+    return f"http://127.0.0.1:{free_port()}"
+
+
+def rewards(service, name):
+    return sorted(step["reward"] for step in logged(service, name))
+
+
+def logged(service, name):
     lines = service.policy(name).request("GET", "/transitions").data.splitlines()[1:]
     return [json.loads(line) for line in lines]

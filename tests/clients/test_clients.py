@@ -1,7 +1,6 @@
 """The Python, JavaScript and C# clients, each put through the same things by a small driver."""
 
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -14,18 +13,17 @@ import pytest
 from examples import tictactoe
 from qloop import Client, Refused
 
-from ..services import ROOT, free_port, qloop, until
+from ..services import ROOT, Service, qloop, until
 from .driving import logged
 
 
-def test_an_episode_is_reported_with_the_actions_really_played(serve, drive):
-    service = serve()
-    tell = drive(service)
+def test_an_episode_is_reported_with_the_actions_really_played(front, drive, name):
+    tell = drive(front)
     assert [
         tell(line) for line in ('begin "s"\\ 010', "step 0.5 t 001 -", "step 1.5 u 100 0", "end -1")
     ] == ["1", "2", "0", "over"]
     assert tell("close") == "0 0"
-    steps = logged(service)
+    steps = logged(front, name)
     seen = [
         (s["state"], s["action"], s["reward"], s["terminated"], s.get("version")) for s in steps
     ]
@@ -33,28 +31,29 @@ def test_an_episode_is_reported_with_the_actions_really_played(serve, drive):
     assert len({s["episode"] for s in steps}) == 1
 
 
-def test_a_blank_policy_explores(serve, drive):
-    tell = drive(serve())
+def test_a_blank_policy_explores(front, drive):
+    tell = drive(front)
     assert {tell("begin s -") for _ in range(50)} == {"0", "1", "2"}
 
 
-def test_a_bad_message_is_raised_with_its_cause(serve, drive):
-    tell = drive(serve())
+def test_a_bad_message_is_raised_with_its_cause(front, drive):
+    tell = drive(front)
     assert tell("begin s 11").startswith("refused mask: expected 3 flags")
 
 
-def test_a_silent_service_gets_fallbacks_and_its_late_replies_are_discarded(serve, drive):
-    service = serve()
-    tell = drive(service, deadline=300)
+def test_a_silent_service_gets_fallbacks_and_its_late_replies_are_discarded(
+    front, relay, drive, name
+):
+    tell = drive(relay, deadline=300)
     tell("begin s0 100")
-    service.signal_all(signal.SIGSTOP)
+    relay.stall()
     assert [tell(f"step {n} s{n} 010 -") for n in (1, 2, 3)] == ["1"] * 3
-    service.signal_all(signal.SIGCONT)
-    until(lambda: logged(service))
+    relay.restore()
+    until(lambda: logged(front, name))
     assert (tell("step 4 s4 001 -"), tell("end 5")) == ("2", "over")
     undelivered, fallbacks = map(int, tell("close").split())
     assert (undelivered, fallbacks >= 3) == (0, True)
-    assert [(s["reward"], s["action"]) for s in logged(service)] == [
+    assert [(s["reward"], s["action"]) for s in logged(front, name)] == [
         (1, 0),
         (2, 1),
         (3, 1),
@@ -63,30 +62,35 @@ def test_a_silent_service_gets_fallbacks_and_its_late_replies_are_discarded(serv
     ]
 
 
-def test_a_bounded_queue_outlasts_a_restart_and_one_bad_message(serve, drive):
-    service = serve(port=(port := free_port()))
-    tell = drive(service, deadline=300, queue_size=6)
+def test_a_bounded_queue_outlasts_an_outage_and_one_bad_message(front, relay, drive, name):
+    tell = drive(relay, deadline=300, queue_size=6)
     tell("begin s -")
-    service.kill()
+    relay.cut()
     assert {tell(f"step {reward} s 001 -") for reward in (1, 2, 1e39, 4, 5, 6, 7, 8)} == {"2"}
-    service = serve(port=port)
+    relay.restore()
     assert tell("close").startswith("refused reward")
     assert tell("close").split()[0] == "3"
-    assert [s["reward"] for s in logged(service)] == [1, 2, 4, 5, 6]
+    assert [s["reward"] for s in logged(front, name)] == [1, 2, 4, 5, 6]
 
 
-def test_retry_after_is_honoured_while_the_game_goes_on(serve, drive):
-    service = serve("--max-lag", 1, "--log-requests")
-    tell = drive(service)
+@pytest.fixture(scope="session")
+def impatient(tmp_path_factory):
+    service = Service(tmp_path_factory.mktemp("impatient"), "--max-lag", 1, "--log-requests")
+    yield service
+    service.kill()
+
+
+def test_retry_after_is_honoured_while_the_game_goes_on(impatient, drive, name):
+    tell, before = drive(impatient), impatient.log.count("status=429")
     tell("begin s -")
-    service.policy("a game").ok("/transitions", [])
-    learner = service.freeze_learner()
+    impatient.policy(name).ok("/transitions", [])
+    learner = impatient.freeze_learner()
     for reward in range(30):
         tell(f"step {reward} s - -")
     learner.resume()
     assert tell("close") == "0 0"
-    assert [s["reward"] for s in logged(service)] == list(range(30))
-    assert 1 <= service.log.count("status=429") <= 3
+    assert [s["reward"] for s in logged(impatient, name)] == list(range(30))
+    assert 1 <= impatient.log.count("status=429") - before <= 3
 
 
 def moves(board):
@@ -177,6 +181,18 @@ def test_clients_that_are_dropped_deliver_their_steps_and_are_freed(front):
     del client
     until(lambda: threading.active_count() <= threads and process.num_fds() <= files + 2)
     assert policy.describe()["transitions"]["stored"] == 30
+
+
+def test_a_player_has_its_clients_skill_unless_it_has_its_own(front):
+    policy = front.create(learning={"alpha": 1})
+    policy.ok("/transitions", [0, 1, 1, None, True])
+    for local in (False, True):
+        with Client(policy.name, front.url, local=local, skill=0) as client:
+            client.create(2)
+            easy, hard = client.player(report=False), client.player(report=False, skill=1)
+            assert [{one.begin(0) for _ in range(40)} for one in (easy, hard)] == [{0, 1}, {1}]
+            with pytest.raises(ValueError, match="from 0 to 1, got 50"):
+                easy.skill = 50
 
 
 def test_a_sarsa_policy_hears_the_action_that_came_next(front):

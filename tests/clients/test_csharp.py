@@ -4,10 +4,8 @@ import json
 import re
 import socket
 import subprocess
-import threading
 import time
 import tomllib
-from contextlib import suppress
 
 import pytest
 
@@ -66,30 +64,6 @@ def run(command, *words):
     return done
 
 
-@pytest.fixture
-def slow_link(front):
-    """The URL of a way to the service with 80 ms of delay, and the connections made to it."""
-    accepted = []
-
-    def relay(source, target, delay):
-        with suppress(OSError), target:
-            while data := source.recv(2**16):
-                time.sleep(delay)
-                target.sendall(data)
-
-    def accept():
-        with suppress(OSError):
-            while near := listener.accept()[0]:
-                accepted.append(near)
-                far = socket.create_connection(("127.0.0.1", front.port))
-                for way in ((near, far, 0), (far, near, 0.08)):
-                    threading.Thread(target=relay, args=way, daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}", accepted
-
-
 def test_the_package_is_laid_out_as_unity_needs():
     manifest = json.loads((PACKAGE / "package.json").read_text())
     assert re.fullmatch(r"[a-z]+(\.[a-z0-9_-]+){2,}", manifest["name"])
@@ -113,9 +87,7 @@ def test_every_file_and_folder_has_a_guid_of_its_own():
     [("Connect()", 30), ("(clients.FirstOrDefault() ?? Connect()).Player()", 1)],
     ids=["clients", "players"],
 )
-def test_thirty_play_under_a_limit_of_two_connections(
-    front, slow_link, tmp_path, each, connections
-):
+def test_thirty_play_under_a_limit_of_two_connections(front, relay, tmp_path, each, connections):
     body = f"""{UNITYS_HANDLER}
 var clients = new System.Collections.Generic.List<Client>();
 Func<Client> Connect = () => {{ clients.Add(new Client(policy, url)); return clients.Last(); }};
@@ -128,9 +100,9 @@ for (var frame = 1; frame <= 5; frame++)
     await Task.WhenAll(crowd.Select(player => player.Step(1, frame)));
 Console.WriteLine(clients.Sum(client => client.Fallbacks + client.Close().Result));
 """
-    policy, (url, accepted) = front.create(), slow_link
-    done = run(compile_csharp(program(tmp_path, body), tmp_path), policy.name, url)
-    assert (done.stdout, len(accepted)) == ("0\n", connections), done.stderr
+    policy, relay.delay = front.create(), 0.08
+    done = run(compile_csharp(program(tmp_path, body), tmp_path), policy.name, relay.url)
+    assert (done.stdout, len(relay.connections)) == ("0\n", connections), done.stderr
     assert len(logged(front, policy.name)) == 150
 
 
@@ -155,6 +127,50 @@ Console.WriteLine($"{over} {lost} {client.Fallbacks} {client.Dropped}");
         1,
         [0.25, 2],
         True,
+    ]
+
+
+def test_a_state_is_what_the_game_has(front, tmp_path):
+    body = """
+var client = new Client(policy, url, local: true, skill: 0);
+var place = new { fields = new { x = "number", y = "number" } };
+var near = new { choices = typeof(Weapon), shape = new[] { 1, 2 } };
+await client.Create(new[] { "a", "b" },
+    fields: new { Hp = "number", Weapon = typeof(Weapon), Place = place, Near = near });
+var hero = new Hero();
+await client.Begin(hero);
+hero.Hp = 0.25f;
+await client.Step(1, new { hero.Hp, Weapon = Weapon.Sword, hero.Place, Near = new Weapon[2] });
+var state = new System.Collections.Generic.Dictionary<string, object> {
+    ["Hp"] = 2, ["Weapon"] = "Bow", ["Place"] = new { x = 0, y = 1m }, ["Near"] = hero.Near };
+await client.Step(1, state, truncated: true);
+foreach (var bad in new[] { new object(), new Ring() })
+    try { client.BeginNow(bad); }
+    catch (ArgumentException error) { Console.WriteLine(error.Message); }
+QloopPlayer own = client.Player(skill: 1), other = client.Player();
+Console.WriteLine($"{own.Skill} {other.Skill} {await client.Close()} {client.Fallbacks}");
+"""
+    more = """
+enum Weapon { Sword, Bow }
+class Ring { public Ring Next => this; }
+class Hero {
+    public float Hp = 0.5f;
+    public Weapon[,] Near = { { Weapon.Bow, Weapon.Sword } };
+    public Weapon Weapon => Weapon.Bow;
+    public UnityEngine.Vector2 Place { get; } = new UnityEngine.Vector2 { x = 3, y = 4 };
+    internal int Hidden => 1;
+}
+namespace UnityEngine { struct Vector2 { public float x, y; public Vector2 normalized => this; } }
+"""
+    done = run(compile_csharp(program(tmp_path, body, more), tmp_path), "hero", front.url)
+    empty, ring, counts = done.stdout.splitlines()
+    assert ("no public" in empty, "back to itself" in ring, counts) == (True, True, "1 0 0 0")
+    first, second = logged(front, "hero")
+    hero = {"Hp": 0.5, "Weapon": "Bow", "Place": {"x": 3, "y": 4}, "Near": [["Bow", "Sword"]]}
+    assert [first["state"], second["state"], second["next_state"]] == [
+        hero,
+        hero | {"Hp": 0.25, "Weapon": "Sword", "Near": [["Sword", "Sword"]]},
+        hero | {"Hp": 2, "Place": {"x": 0, "y": 1}},
     ]
 
 

@@ -1,7 +1,6 @@
 """What only the JavaScript client has to get right."""
 
 import json
-import signal
 import subprocess
 import threading
 import time
@@ -13,8 +12,8 @@ from playwright.sync_api import sync_playwright
 
 from ..conftest import needs
 from ..service.test_dashboard import QUIET
-from ..services import ROOT, free_port, until
-from .driving import logged
+from ..services import ROOT, until
+from .driving import logged, rewards
 
 CLIENT = ROOT / "clients/javascript"
 
@@ -23,10 +22,6 @@ def node(code, cwd=CLIENT, module="./qloop.js"):
     code = f'import {{ Client }} from "{module}"; {code}'
     command = [needs("node"), "--expose-gc", "--input-type=module", "-e", code]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=60)
-
-
-def rewards(service, name):
-    return sorted(step["reward"] for step in logged(service, name))
 
 
 @pytest.mark.parametrize(
@@ -38,6 +33,7 @@ def rewards(service, name):
         ('await new Client("a").begin({ seen: new Set([1]) })', "Set"),
         ('await new Client("a").begin(2n)', "BigInt"),
         ('new Client("a", { url: "localhost:1" })', "localhost:1"),
+        ('new Client("a").player({ skill: 50 })', "from 0 to 1"),
         ('new Client("a", { shipped: {} })', "local: true"),
         ('new Client("a", { local: true, shipped: {} })', "qloop export"),
     ],
@@ -64,34 +60,34 @@ def test_the_npm_package_installs_and_plays(front, tmp_path):
     assert (done.stdout, done.stderr, rewards(front, "npm")) == ("0 0\n", "", [1])
 
 
-def test_node_ends_soon_with_the_service_silent_and_process_exit_loses_nothing(serve, tmp_path):
-    service = serve()
-    name = service.create().name
-    options = json.dumps({"url": service.url, "local": True, "cache_dir": str(tmp_path / "saves")})
+def test_node_ends_soon_with_the_service_silent_and_process_exit_loses_nothing(
+    front, relay, tmp_path
+):
+    name = front.create().name
+    options = json.dumps({"url": relay.url, "local": True, "cache_dir": str(tmp_path / "saves")})
     start = f'const client = new Client("{name}", {options}); await client.ready;'
     play = "client.beginNow(0); await new Promise((go) => setTimeout(go, 200)); client.stepNow"
-    service.signal_all(signal.SIGSTOP)
+    relay.stall()
     began = time.monotonic()
     assert node(f"{start} {play}(1, 1);").returncode == 0
     assert time.monotonic() - began < 6
     assert "never reached" not in node(f"{start} {play}(2, 1); process.exit();").stderr
-    service.signal_all(signal.SIGCONT)
+    relay.restore()
     node(f"{start} await client.close(30_000);")
-    assert rewards(service, name) == [1, 2]
+    assert rewards(front, name) == [1, 2]
 
 
-def test_a_client_that_is_dropped_delivers_and_stops(serve):
-    service = serve("--log-requests")
-    name = service.create().name
+def test_a_client_that_is_dropped_delivers_and_stops(front, relay):
+    name = front.create().name
     node(f"""
         (function play() {{
-          const client = new Client("{name}", {{ url: "{service.url}", local: true }});
+          const client = new Client("{name}", {{ url: "{relay.url}", local: true }});
           client.beginNow(0);
           client.stepNow(1, 1);
         }})();
         setInterval(gc, 20);
         setTimeout(process.exit, 1500);""")
-    assert (rewards(service, name), service.log.count("/local") < 2) == ([1], True)
+    assert (rewards(front, name), relay.sent.count(b"/local HTTP") < 2) == ([1], True)
 
 
 def test_a_local_state_may_have_the_name_of_an_objects_own_member(front):
@@ -155,22 +151,22 @@ def play(page, first, last):
     page.evaluate(script, [first, last])
 
 
-def test_an_endless_loop_plays_through_a_stall_and_catches_up(serve, open_tab):
-    service, page = serve(), open_tab()
-    start(page, "walker", url=service.url, deadline=50)
+def test_an_endless_loop_plays_through_a_stall_and_catches_up(front, relay, open_tab):
+    page = open_tab()
+    start(page, "endless", url=relay.url, deadline=50)
     page.evaluate("""() => void (async () => {
         await client.begin(0);
         for (window.steps = 0; !window.stops; ) await client.step(++steps, steps % 7);
         window.lost = await client.close(30_000);
     })()""")
     page.wait_for_function("window.steps > 3")
-    service.signal_all(signal.SIGSTOP)
+    relay.stall()
     page.wait_for_function("client.fallbacks > 100")
-    service.signal_all(signal.SIGCONT)
-    until(lambda: any(s.get("version") and s["reward"] > 100 for s in logged(service, "walker")))
+    relay.restore()
+    until(lambda: any(s.get("version") and s["reward"] > 100 for s in logged(front, "endless")))
     page.evaluate("window.stops = true")
     page.wait_for_function("window.lost === 0")
-    assert rewards(service, "walker") == list(range(1, page.evaluate("steps") + 1))
+    assert rewards(front, "endless") == list(range(1, page.evaluate("steps") + 1))
 
 
 @pytest.mark.parametrize("runtime", ["node", "chromium"])
@@ -205,27 +201,27 @@ def test_a_page_that_is_reloaded_sends_its_queue(front, open_tab):
     assert rewards(front, name) == list(range(1, 501))
 
 
-def test_pages_play_offline_from_indexeddb_and_their_steps_arrive_once(serve, open_tab):
-    service, page = serve(port=(port := free_port())), open_tab()
-    options = {"url": service.url, "local": True, "cacheDir": "saves"}
-    start(page, "enemy", **options)
+def test_pages_play_offline_from_indexeddb_and_their_steps_arrive_once(front, relay, open_tab):
+    page = open_tab()
+    options = {"url": relay.url, "local": True, "cacheDir": "saves"}
+    start(page, "paged", **options)
     page.evaluate("client.close()")
-    service.kill()
+    relay.cut()
     for first in (1, 51):
         page.reload()
-        assert start(page, "enemy", **options) == 1
+        assert start(page, "paged", **options) == 1
         play(page, first, first + 49)
     page.reload()
     tabs = [page, open_tab()]
-    assert [start(tab, "enemy", **options) for tab in tabs] == [1, 1]
-    service = serve(port=port)
+    assert [start(tab, "paged", **options) for tab in tabs] == [1, 1]
+    relay.restore()
     assert [tab.evaluate("client.close(30_000)") for tab in tabs] == [0, 0]
-    assert rewards(service, "enemy") == list(range(1, 101))
+    assert rewards(front, "paged") == list(range(1, 101))
     kept = """new Promise((resolve) => (indexedDB.open("saves").onsuccess = ({ target }) => {
         const keys = target.result.transaction("kept").objectStore("kept").getAllKeys();
         keys.onsuccess = () => resolve(keys.result);
     }))"""
-    assert page.evaluate(kept) == [["enemy", "copy"]]
+    assert page.evaluate(kept) == [["paged", "copy"]]
 
 
 def test_a_page_from_another_origin_is_told_of_the_option(front, open_tab, site):

@@ -8,34 +8,31 @@ import time
 import pytest
 
 from ..players import locked_service
-from ..services import ROOT, Process, free_port, qloop, until
+from ..services import ROOT, Process, qloop, until
 from .cases import all_cases
-from .driving import NAME, logged
+from .driving import away, logged, rewards
 
 
 @pytest.fixture(scope="session")
-def cases(tmp_path_factory):
-    with locked_service(folder := tmp_path_factory.mktemp("cases")) as service:
-        (folder / "cases.json").write_text(json.dumps(list(all_cases(service))))
-    return folder / "cases.json"
+def cases(front, tmp_path_factory):
+    file = tmp_path_factory.mktemp("cases") / "cases.json"
+    file.write_text(json.dumps(list(all_cases(front, file.parent))))
+    return file
 
 
-def rewards(service, name=NAME):
-    return sorted(step["reward"] for step in logged(service, name))
-
-
-def away():
-    return f"http://127.0.0.1:{free_port()}"
+def gist(refusal):
+    """The field that it names, and the name that it suggests."""
+    return refusal.split(":")[0], re.findall("did you mean .*|required", refusal)
 
 
 def test_a_local_copy_answers_as_the_service_does(cases, drive):
     expected = [case for policy in json.loads(cases.read_text()) for case in policy["cases"]]
     answers = json.loads(drive(away(), create=0)(f"cases {cases}"))
     for case, answer in zip(expected, answers, strict=True):
-        if case["q_values"] is None:
-            assert answer is None, case
+        if case["refusal"]:
+            assert type(answer) is str and gist(answer) == gist(case["refusal"]), case
             continue
-        assert answer and answer[0] == pytest.approx(case["q_values"], rel=1e-4, abs=1e-4), case
+        assert answer[0] == pytest.approx(case["q_values"], rel=1e-4, abs=1e-4), case
         # The service shows an action's probability only by choosing that action.
         seen = [
             ours if theirs else 0
@@ -48,13 +45,12 @@ def test_a_local_copy_answers_as_the_service_does(cases, drive):
 
 
 @pytest.mark.parametrize("how", ["together", "now"])
-def test_a_frames_steps_share_a_request(serve, drive, how):
-    service = serve("--log-requests")
-    tell = drive(service)
+def test_a_frames_steps_share_a_request(front, relay, drive, name, how):
+    tell = drive(relay)
     tell(f"frames 10 30 {how}")
     lost, fallbacks = map(int, tell("close").split())
-    assert (lost, rewards(service)) == (0, list(range(1, 301)))
-    assert service.log.count("/play") < 60
+    assert (lost, rewards(front, name)) == (0, list(range(1, 301)))
+    assert 0 < relay.sent.count(b"/play HTTP") < 60
     # Until a player's first answer has come, one that does not wait has only the fallback.
     assert fallbacks <= 30 if how == "together" else fallbacks < 330
 
@@ -96,20 +92,19 @@ def test_local_players_decide_a_trial(front, drive):
     until(lambda: tell("version") == str(version))
 
 
-def test_offline_play_survives_a_crash_and_arrives_once(serve, drive, tmp_path):
-    service = serve(port=(port := free_port()))
+def test_offline_play_survives_a_crash_and_arrives_once(front, relay, drive, name, tmp_path):
     options = {"local": 1, "cache_dir": tmp_path / "cache"}
-    assert drive(service, **options)("close") == "0 0"
-    service.kill()
-    tell = drive(service, **options)
+    assert drive(relay, **options)("close") == "0 0"
+    relay.cut()
+    tell = drive(relay, **options)
     assert tell("version") == "1"
     tell("frames 20 5 now")
     time.sleep(1)  # what it promises to keep is a quarter of a second old
     tell.kill()
-    service = serve(port=port)
+    relay.restore()
     for _ in range(2):
-        assert drive(service, **options)("close") == "0 0"
-    assert rewards(service) == list(range(1, 101))
+        assert drive(relay, **options)("close") == "0 0"
+    assert rewards(front, name) == list(range(1, 101))
 
 
 def test_a_game_starts_from_the_copy_that_it_shipped_with(front, drive, tmp_path):
@@ -147,12 +142,13 @@ def test_a_quit_without_close_loses_nothing(front, drive, tmp_path):
     assert (tell.process.wait(30), rewards(front, options["policy"])) == (0, list(range(1, 31)))
 
 
-def test_a_policy_is_created_once_the_service_is_back(serve, drive):
-    tell = drive(f"http://127.0.0.1:{(port := free_port())}")
+def test_a_policy_is_created_once_the_service_is_back(front, relay, drive, name):
+    relay.cut()
+    tell = drive(relay)
     tell("begin s -")
     tell("end 1")
-    service = serve(port=port)
-    assert (tell("close"), rewards(service)) == ("0 1", [1])
+    relay.restore()
+    assert (tell("close"), rewards(front, name)) == ("0 1", [1])
 
 
 @pytest.fixture(scope="session")
@@ -193,9 +189,9 @@ def test_a_token_is_told_why_it_cannot_play_a_policy(admin, drive, tmp_path):
     assert greeting(policy.name, local=1) == "ready"
 
 
-def test_the_arena_example_learns_through_an_outage_and_a_restart(serve, tmp_path):
+def test_the_arena_example_learns_through_an_outage_and_a_restart(front, relay, tmp_path):
     def start(seconds):
-        command = [sys.executable, ROOT / "examples/arena.py", service.url, "--seconds", seconds]
+        command = [sys.executable, ROOT / "examples/arena.py", relay.url, "--seconds", seconds]
         return Process(command, tmp_path)
 
     def share_caught(game):
@@ -203,12 +199,11 @@ def test_the_arena_example_learns_through_an_outage_and_a_restart(serve, tmp_pat
         caught, hunts = re.findall(r"(\d+) of (\d+) hunts", game.log)[-1]
         return int(caught) / int(hunts)
 
-    service = serve(port=(port := free_port()))
     game = start("10")
     game.await_log("14400 steps")
-    service.kill()
+    relay.cut()
     share_caught(game)
     assert share_caught(start("2")) > 0.7
-    service = serve(port=port)
+    relay.restore()
     assert share_caught(start("2")) > 0.7
-    assert service.policy("arena").describe()["transitions"]["stored"] == 14 * 60 * 30
+    assert front.policy("arena").describe()["transitions"]["stored"] == 14 * 60 * 30

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Linq;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -23,8 +24,12 @@ namespace Qloop
         /// With `local`, players act from a downloaded copy: at first the one in `cacheDir`, or else the
         /// text of the one that was `shipped` with the game. Otherwise each action is a request.
         /// </summary>
-        public Client(string policy, string url = "http://127.0.0.1:8000", bool local = false, string cacheDir = null, string shipped = null)
-            : base(Connect(policy, url, local, cacheDir, shipped), true) { }
+        public Client(string policy, string url = "http://127.0.0.1:8000", bool local = false, string cacheDir = null, string shipped = null,
+            double? skill = null)
+            : base(Connect(policy, url, local, cacheDir, shipped, CheckedSkill(skill)), true) { }
+
+        /// <summary>From 0 to 1, for itself and each player that has none of its own. Null explores.</summary>
+        public override double? Skill { get => Shared.Skill; set => Shared.Skill = CheckedSkill(value); }
 
         /// <summary>An access key, or a player's token.</summary>
         public string Key { get => Shared.Link.Service.Key; set => Shared.Link.Service.Key = value; }
@@ -43,22 +48,31 @@ namespace Qloop
         /// <summary>That of the local copy, once there is one.</summary>
         public int? Version => Shared.Link.Copy?.Version;
 
-        /// <summary>Another character. Without `report` it plays its best, and teaches nothing.</summary>
-        public QloopPlayer Player(bool report = true)
+        /// <summary>Another character. Without `report` it never explores, and teaches nothing.</summary>
+        public QloopPlayer Player(bool report = true, double? skill = null)
         {
             Shared.HasOnePlayer = false;
-            return new QloopPlayer(Shared, report);
+            return new QloopPlayer(Shared, report) { Skill = skill };
         }
 
         /// <summary>
-        /// Makes the policy unless it exists: a table or, given a state size, a network. Only an admin key
-        /// makes one. With any other, this checks that it is there, as asked for. If the service is away,
-        /// that is done once it is back. A local client also gets its copy.
+        /// Makes the policy unless it exists. `fields` is a dictionary or an object, such as
+        /// new { hp = "number", weapon = typeof(Weapon) }. Without a `kind`, it is a table unless it has a
+        /// state size or a real number with no bins. Only an admin key makes one. With any other, this checks
+        /// that it is there, as asked for. If the service is away, that is done once it is back. A local
+        /// client also gets its copy.
         /// </summary>
-        public async Task Create(string[] actions, int? stateSize = null)
+        public Task Create(string[] actions, int? stateSize = null, object fields = null, string kind = null) =>
+            Put(actions, stateSize, Snapshot.Of(fields), kind);
+
+        /// <summary>For a network whose states are numbers in a shape, such as a board.</summary>
+        public Task Create(string[] actions, int[] stateSize) => Put(actions, stateSize, null, null);
+
+        async Task Put(string[] actions, object stateSize, object fields, string kind)
         {
-            var blank = new JsonObject { ["kind"] = stateSize == null ? "table" : "dqn", ["actions"] = actions };
-            if (stateSize != null) blank["state_size"] = stateSize;
+            kind = kind ?? (stateSize != null || HasRealNumber(fields) ? "dqn" : "table");
+            var blank = new JsonObject { ["kind"] = kind, ["actions"] = actions, ["state_size"] = stateSize, ["fields"] = fields };
+            Shared.Link.KnownActions = actions.Length;
             var reply = Shared.Link.Create(Json.Write(blank));
             await Task.WhenAny(reply, Task.Delay(CreateWait)).ConfigureAwait(false);
             if (reply.IsCompleted && reply.Result.Status == 401) throw new RefusedException(reply.Result.Detail);
@@ -78,15 +92,24 @@ namespace Qloop
             return lost;
         }, CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
 
-        static Shared Connect(string policy, string url, bool local, string cacheDir, string shipped)
+        // One with no bins, which a table cannot take.
+        static bool HasRealNumber(object fields) => fields is JsonObject named && named.Values.Any(one =>
+        {
+            if (!(one is JsonObject form) || form.ContainsKey("choices")) return "number".Equals(one);
+            if (form.ContainsKey("fields")) return HasRealNumber(form["fields"]);
+            return "number".Equals(form.Get("type") ?? "number") && form.Get("bins") == null;
+        });
+
+        static Shared Connect(string policy, string url, bool local, string cacheDir, string shipped, double? skill)
         {
             if (shipped != null && !local) throw new ArgumentException("a shipped copy is only used with local: true");
             var service = new Service(policy, url);
             var cache = cacheDir == null ? null : new Cache(cacheDir, policy);
             var outbox = new Outbox(local || cache != null ? LocalQueue : Queue, cache?.ReadBatches() ?? new List<Batch>());
-            var copy = local ? cache?.ReadCopy() ?? Shipped(shipped) : null;
+            var cached = local ? cache?.ReadCopy() : null;
+            var copy = Shipped(shipped)?.OrCached(cached) ?? cached;
             var link = new Link(service, outbox, cache, copy, local);
-            return new Shared { Link = link };
+            return new Shared { Link = link, Skill = skill };
         }
 
         static LocalCopy Shipped(string text)

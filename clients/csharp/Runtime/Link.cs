@@ -34,6 +34,8 @@ namespace Qloop
         public readonly Outbox Outbox;
         public readonly bool IsLocal;
         public volatile LocalCopy Copy;
+        /// <summary>How many actions this build of the game has, or 0 until it has said.</summary>
+        public volatile int KnownActions;
         /// <summary>Set once nobody can use it any more.</summary>
         public volatile bool IsAbandoned;
 
@@ -57,6 +59,7 @@ namespace Qloop
             Service = service;
             Outbox = outbox;
             Copy = copy;
+            copy?.AllowUnknown(what => WarnOnce($"the local copy does not know {what}, and plays on until it has a newer one"));
             IsLocal = local;
             this.cache = cache;
             if (local) downloadAt = Now + FirstDownload;
@@ -254,7 +257,8 @@ namespace Qloop
             List<object> choices = null;
             if (batches.Count + queries.Count > 0)
             {
-                var body = "{\"batches\":[" + string.Join(",", batches.Select(batch => batch.Json)) + "],\"queries\":" + Json.Write(queries) + "}";
+                var body = "{\"batches\":[" + string.Join(",", batches.Select(batch => batch.Json)) + "],\"queries\":" + Json.Write(queries)
+                    + ",\"known_actions\":" + (KnownActions > 0 ? Json.Write(KnownActions) : "null") + "}";
                 var reply = Service.Request(HttpMethod.Post, "/play", body);
                 Settle(reply, batches);
                 choices = reply.Body.List("choices");
@@ -291,7 +295,11 @@ namespace Qloop
             try
             {
                 if (reply.Status == 200) Copy = new LocalCopy(reply.Body, Copy);
-                if (reply.Status == 200 || reply.Status == 304) wait = Math.Max(Tick, Copy.Document.Number("refresh_seconds"));
+                if (reply.Status == 200 || reply.Status == 304)
+                {
+                    Copy.AllowUnknown(null);
+                    wait = Math.Max(Tick, Copy.Document.Number("refresh_seconds"));
+                }
                 else if (!reply.IsTemporary && reply.Status != 404) RefuseOnce(reply.Detail);
                 else
                 {

@@ -20,6 +20,7 @@ namespace Qloop
         public object State, NextState;
         public Choice Played;
         public double Reward;
+        public double? Skill;
         public bool[] Mask;
         public bool Terminated, Truncated;
         public int? NextAction;
@@ -125,7 +126,7 @@ namespace Qloop
             }
         }
 
-        // A stretch is steps of one episode that follow each other, chosen by one version.
+        // A stretch is steps of one episode that follow each other, chosen by one version and skill.
         static IEnumerable<JsonObject> Stretches(List<Transition> steps)
         {
             var runs = new List<List<Transition>>();
@@ -133,7 +134,7 @@ namespace Qloop
             foreach (var step in steps)
             {
                 var follows = latest.TryGetValue(step.Episode, out var run)
-                    && run[0].Index + run.Count == step.Index && run[0].Played.Version == step.Played.Version;
+                    && run[0].Index + run.Count == step.Index && run[0].Played.Version == step.Played.Version && run[0].Skill == step.Skill;
                 if (!follows) runs.Add(latest[step.Episode] = run = new List<Transition>());
                 run.Add(step);
             }
@@ -156,6 +157,7 @@ namespace Qloop
                 stretch["probabilities"] = run.Select(step => step.Played.Probability);
             }
             if (run.Exists(step => step.Mask != null)) stretch["masks"] = run.Select(step => step.Mask);
+            if (last.Skill != null) stretch["skill"] = last.Skill;
             if (last.NextAction != null) stretch["next_action"] = last.NextAction;
             if (last.Terminated) stretch["terminated"] = true;
             if (last.Truncated) stretch["truncated"] = true;

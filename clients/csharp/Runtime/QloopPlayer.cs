@@ -12,6 +12,7 @@ namespace Qloop
         public TimeSpan Deadline = TimeSpan.FromSeconds(1);
         public Func<bool[], int> Fallback = Draw.AnyLegal;
         public int Fallbacks;
+        public double? Skill;
         // A lone player has nobody to share a request with, and need not wait for them.
         public bool HasOnePlayer = true;
 
@@ -20,6 +21,7 @@ namespace Qloop
 
     /// <summary>
     /// One character's loop of two calls. Let each call finish before its next.
+    /// A state is a number, text, an array, a dictionary, or an object with public fields and properties.
     /// It is not named Player, because most games have a class of that name.
     /// </summary>
     public class QloopPlayer
@@ -36,6 +38,8 @@ namespace Qloop
         object state;
         bool[] mask;
         Choice choice;
+        // Its own, and that which the last action was asked for at.
+        double? skill, askedSkill;
 
         internal QloopPlayer(Shared shared, bool report)
         {
@@ -43,54 +47,61 @@ namespace Qloop
             reports = report;
         }
 
+        /// <summary>From 0, random play, to 1, its best. Unless it has its own, a player has its client's. Null explores.</summary>
+        public virtual double? Skill { get => skill ?? Shared.Skill; set => skill = CheckedSkill(value); }
+
+        internal static double? CheckedSkill(double? value) =>
+            value == null || (value >= 0 && value <= 1) ? value : throw new ArgumentException($"expected a skill from 0 to 1, got {value}");
+
         /// <summary>Starts an episode, and gives its first action.</summary>
-        public async Task<int> Begin(State state, bool[] mask = null) => Result(await InTime(Start(state, mask, true)), false);
+        public async Task<int> Begin(object state, bool[] mask = null) => Result(await InTime(Start(state, mask, true)), false);
 
         /// <summary>
         /// Reports what the last action led to, and gives the next: -1 if the episode is over.
         /// `played` is the action really played, if that was not the one given.
         /// </summary>
-        public async Task<int> Step(double reward, State state = default(State), bool[] mask = null,
+        public async Task<int> Step(double reward, object state = null, bool[] mask = null,
             bool terminated = false, bool truncated = false, int? played = null) =>
             Result(await InTime(Advance(reward, state, mask, terminated, truncated, played, true)), false);
 
         /// <summary>As Begin, but never waits. Remotely, that gives the answer to an earlier state.</summary>
-        public int BeginNow(State state, bool[] mask = null)
+        public int BeginNow(object state, bool[] mask = null)
         {
             Start(state, mask, false);
             return Result(null, true);
         }
 
         /// <summary>As Step, but never waits. Remotely, that gives the answer to an earlier state.</summary>
-        public int StepNow(double reward, State state = default(State), bool[] mask = null,
+        public int StepNow(double reward, object state = null, bool[] mask = null,
             bool terminated = false, bool truncated = false, int? played = null)
         {
             Advance(reward, state, mask, terminated, truncated, played, false);
             return Result(null, true);
         }
 
-        Task<JsonObject> Start(State first, bool[] legal, bool waits)
+        Task<JsonObject> Start(object first, bool[] legal, bool waits)
         {
             var copy = Shared.Link.Copy;
+            Enter(first, legal);
             episode = Draw.Name();
             steps = 0;
             challenger = reports && Draw.Fraction() < copy?.Share ? copy.Challenger : 0;
-            Enter(first, legal);
             if (!Shared.Link.IsLocal) return Ask(null, waits);
             ChooseLocally(null);
             return null;
         }
 
-        Task<JsonObject> Advance(double reward, State next, bool[] legal, bool terminated, bool truncated, int? played, bool waits)
+        Task<JsonObject> Advance(double reward, object next, bool[] legal, bool terminated, bool truncated, int? played, bool waits)
         {
             if (episode == null) throw new InvalidOperationException("no episode is under way: call Begin first");
             var link = Shared.Link;
             var step = new Transition
             {
-                Episode = episode, Index = steps++, State = state, Reward = reward, Terminated = terminated, Truncated = truncated,
+                Episode = episode, Index = steps, State = state, Reward = reward, Skill = askedSkill, Terminated = terminated, Truncated = truncated,
                 Played = played == null || played == choice.Action ? choice : new Choice { Action = played.Value },
             };
             Enter(next, legal);
+            steps++;
             step.NextState = state;
             step.Mask = mask;
             if (terminated || truncated) episode = null;
@@ -99,9 +110,10 @@ namespace Qloop
             return link.IsLocal || (episode == null && !reports) ? null : Ask(step.Played.Action, waits);
         }
 
-        void Enter(State next, bool[] legal)
+        void Enter(object next, bool[] legal)
         {
-            state = next.Value;
+            state = Snapshot.Of(next);
+            askedSkill = Skill;
             mask = legal?.Length > 0 ? (bool[])legal.Clone() : null;
         }
 
@@ -109,10 +121,16 @@ namespace Qloop
         {
             var copy = Shared.Link.Copy;
             if (copy == null) return FallBack();
+            if (askedSkill != null) challenger = 0;
             var version = challenger > 0 && challenger == copy.Challenger ? challenger : copy.Version;
+            var query = new Query
+            {
+                State = state, Mask = mask, Previous = previous, KnownActions = Shared.Link.KnownActions, Skill = askedSkill, Explores = reports,
+            };
             try
             {
-                return (choice = copy.Choose(state, mask, previous, version, reports)).Action;
+                var chosen = copy.Choose(query, version);
+                return chosen == null ? FallBack() : (choice = chosen.Value).Action;
             }
             catch (RefusedException)
             {
@@ -123,7 +141,7 @@ namespace Qloop
 
         Task<JsonObject> Ask(int? previous, bool waits)
         {
-            var query = episode == null ? null : new JsonObject { ["state"] = state, ["mask"] = mask };
+            var query = episode == null ? null : new JsonObject { ["state"] = state, ["mask"] = mask, ["skill"] = askedSkill };
             if (query != null && !reports) query["epsilon"] = 0;
             else if (query != null)
             {

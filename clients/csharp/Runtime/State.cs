@@ -7,7 +7,7 @@ using System.Text.RegularExpressions;
 
 namespace Qloop
 {
-    /// <summary>Pass a float[] to a network, and an int, a string or an int[] to a table. Arrays are copied.</summary>
+    /// <summary>A state that has been copied already. The calls also take the game's own values as they are.</summary>
     public struct State
     {
         internal object Value;
@@ -17,11 +17,10 @@ namespace Qloop
         public static implicit operator State(int[] state) => new State { Value = state?.Clone() };
         public static implicit operator State(float[] state) => new State { Value = state?.Clone() };
 
-        /// <summary>For a state with named or nested parts.</summary>
         public static State FromJson(string json) => new State { Value = Json.Parse(json) };
     }
 
-    /// <summary>Reading a state as the service does: as a table's key, or as a row of numbers.</summary>
+    /// <summary>Reading a state as the service does: as a table's key.</summary>
     static class States
     {
         const double LargestExact = 1L << 53;
@@ -84,44 +83,6 @@ namespace Qloop
             if (token.Groups["text"].Success) return Json.Write(token.Groups["text"].Value) + " ";
             if (token.Groups["python"].Success) return AsJson[token.Groups["python"].Value] + " ";
             throw new FormatException();
-        }
-
-        /// <summary>It gives a float[] state itself, so do not change the result.</summary>
-        public static float[] NumbersOf(object state, int size, JsonObject layout)
-        {
-            var numbers = state as float[];
-            if (numbers?.Length != size)
-            {
-                var found = new List<float>(size);
-                var isFlat = state is IList items && items.Count == size && items.Cast<object>().All(item => item is ValueType);
-                numbers = (isFlat ? Flatten(state, found) : Follow(state, layout, found)) ? found.ToArray() : null;
-            }
-            if (numbers?.Length == size && Array.TrueForAll(numbers, number => Json.IsFinite(number))) return numbers;
-            var given = Json.Write(state);
-            throw new RefusedException($"state: expected {size} numbers, got {given.Substring(0, Math.Min(given.Length, 200))}");
-        }
-
-        static bool Follow(object value, JsonObject layout, List<float> found)
-        {
-            var parts = layout.List("parts");
-            if (parts != null)
-            {
-                return (value as ICollection)?.Count == parts.Count && parts.Cast<List<object>>().All(part => Follow(
-                    part[0] is string ? (value as JsonObject)?.Get((string)part[0]) : (value as IList)?[(int)Json.Number(part[0])],
-                    (JsonObject)part[1], found));
-            }
-            int count = layout.Integer("one_of"), before = found.Count;
-            if (count == 0) return Flatten(value, found) && found.Count - before == layout.Integer("size");
-            var place = value is ValueType ? Json.Number(value) - layout.Number("start") : -1;
-            for (var at = 0; at < count; at++) found.Add(at == place ? 1 : 0);
-            return found.IndexOf(1, before) >= 0;
-        }
-
-        static bool Flatten(object value, List<float> found)
-        {
-            if (value is IList items) return items.Cast<object>().All(item => Flatten(item, found));
-            if (value is ValueType) found.Add((float)Json.Number(value));
-            return value is ValueType;
         }
     }
 }

@@ -16,7 +16,7 @@ from .errors import Refused
 from .link import Link
 from .local import LocalCopy, Mask
 from .outbox import Outbox
-from .player import Player, Shared
+from .player import Player, Shared, checked_skill, listed
 from .service import Key, Service
 
 _QUEUE, _LOCAL_QUEUE = 10_000, 1_000_000
@@ -48,33 +48,41 @@ class Client(Player):
         local: bool = False,
         cache_dir: str | Path | None = None,
         shipped: str | Path | None = None,
+        skill: float | None = None,
     ) -> None:
+        skill = checked_skill(skill)
         if shipped and not local:
             raise ValueError("a shipped copy is only used with local=True")
         service = Service(policy, url, key or os.environ.get("QLOOP_KEY"))
         cache = None if cache_dir is None else Cache(cache_dir, policy)
         kept, copy = cache.open() if cache else ([], None)
-        if shipped and not copy:
-            copy = _shipped(Path(shipped))
+        if shipped:
+            copy = _shipped(Path(shipped)).or_cached(copy)
         size = queue_size or (_LOCAL_QUEUE if local or cache else _QUEUE)
         link = Link(service, Outbox(size, kept), cache, copy if local else None, local)
-        super().__init__(Shared(link, deadline, fallback))
+        super().__init__(Shared(link, deadline, fallback, skill=skill))
         weakref.finalize(self._shared, link.abandon).atexit = False
 
-    def player(self, *, report: bool = True) -> Player:
-        """Another character. Without `report` it plays its best, and teaches nothing."""
-        return Player(self._shared, report)
+    def player(self, *, report: bool = True, skill: float | None = None) -> Player:
+        """Another character. Without `report` it never explores, and teaches nothing."""
+        return Player(self._shared, report, skill)
 
     def create(self, actions: int | Sequence[str], **blank: Any) -> None:
-        """Makes the policy unless it exists: a table or, given `state_size`, a network.
+        """Makes the policy unless it exists. `fields` or `state_size` say what its states are like.
+
+        Without a `kind`, it is a table unless it has `state_size` or a real number with no bins.
 
         Only an admin key makes one. With any other, this checks that it is there, as asked for.
         If the service is away, that is done once it is back. A local client also gets its copy.
         """
-        link, kind = self._shared.link, "dqn" if "state_size" in blank else "table"
-        asked = {"kind": kind, "actions": actions, **blank}
-        asked = orjson.loads(orjson.dumps(asked, default=lambda array: array.tolist()))
-        self._shared.names = asked["actions"] if type(asked["actions"]) is list else None
+        link, text = self._shared.link, orjson.dumps({"actions": actions, **blank}, default=listed)
+        asked = {name: one for name, one in orjson.loads(text).items() if one is not None}
+        is_network = "state_size" in asked or _has_real_number(asked.get("fields"))
+        asked.setdefault("kind", "dqn" if is_network else "table")
+        given = asked.get("actions")
+        self._shared.names = given if type(given) is list else None
+        count = int(given) if type(given) in (int, float) else len(self._shared.names or ())
+        link.known_actions = count if count > 0 else None
         with suppress(TimeoutError):
             if (reply := link.create(asked).result(_CREATE_SECONDS)).status == 401:
                 raise Refused(reply.detail)
@@ -128,6 +136,15 @@ class Client(Player):
         self._shared.link.service.key = key
 
     @property
+    def skill(self) -> float | None:
+        """From 0 to 1, for itself and each player that has none of its own. None explores."""
+        return self._shared.skill
+
+    @skill.setter
+    def skill(self, skill: float | None) -> None:
+        self._shared.skill = checked_skill(skill)
+
+    @property
     def deadline(self) -> float:
         return self._shared.deadline
 
@@ -158,6 +175,20 @@ class Client(Player):
         """That of the local copy, once there is one."""
         copy = self._shared.link.copy
         return copy.version if copy else None
+
+
+def _has_real_number(fields: Any) -> bool:
+    """One with no bins, which a table cannot take."""
+    for form in fields.values() if type(fields) is dict else ():
+        if type(form) is not dict or "choices" in form:
+            found = form == "number"
+        elif "fields" in form:
+            found = _has_real_number(form["fields"])
+        else:
+            found = form.get("type", "number") == "number" and not form.get("bins")
+        if found:
+            return True
+    return False
 
 
 def _shipped(file: Path) -> LocalCopy:

@@ -41,6 +41,8 @@ class Link:
     ) -> None:
         self.service, self.outbox, self.copy, self.local = service, outbox, copy, local
         self.refusal: Refused | None = None
+        # How many actions this build of the game has, once it has said.
+        self.known_actions: int | None = None
         self._cache, self._saved_copy, self._kept = cache, copy, False
         self._changed, self._stopped = threading.Condition(), threading.Event()
         # For each player, its latest question.
@@ -51,6 +53,8 @@ class Link:
         self._download_at = time.monotonic() + _CREATE_SECONDS if local else math.inf
         self._pause, self._failures, self._abandoned = 0.0, 0, False
         self._said: set[str] = set()
+        if copy:
+            copy.allow_unknown(self._warn_of_unknown)
         self._saver = threading.Thread(target=self._save, name="qloop-cache", daemon=True)
         threading.Thread(target=self._talk, name="qloop", daemon=True).start()
         if cache:
@@ -95,6 +99,11 @@ class Link:
         if text not in self._said and len(self._said) < 100:
             self._said.add(text)
             logger.warning("%s", text)
+
+    def _warn_of_unknown(self, what: str) -> None:
+        self.warn_once(
+            f"the local copy does not know {what}, and plays on until it has a newer one"
+        )
 
     def close(self, seconds: float | None) -> int:
         """Returns how many steps are neither delivered nor kept."""
@@ -204,8 +213,8 @@ class Link:
         choices: Any = ()
         if batches or queries:
             sealed = [orjson.Fragment(batch.data) for batch in batches]
-            body = orjson.dumps({"batches": sealed, "queries": queries})
-            reply = self.service.request("POST", "/play", body)
+            message = {"batches": sealed, "queries": queries, "known_actions": self.known_actions}
+            reply = self.service.request("POST", "/play", orjson.dumps(message))
             self._settle(reply, batches)
             choices = reply.body.get("choices", ())
         choices = iter(choices)
@@ -240,6 +249,7 @@ class Link:
             except (LookupError, TypeError, ValueError) as error:
                 self._refuse_once(f"the download cannot be used: {error!r}")
         if reply.status in (200, 304) and self.copy:
+            self.copy.allow_unknown(None)
             wait = self.copy.document["refresh_seconds"]
         elif reply.is_temporary or reply.status == 404:  # it may be about to be created
             self.warn_once(reply.detail if reply.status else f"no answer from {self.service.url}")

@@ -17,6 +17,7 @@ class Step(NamedTuple):
     """States are JSON already, since the game may change its own values."""
 
     episode: str
+    skill: float | None
     version: int | None
     state: bytes
     action: int | str
@@ -108,12 +109,12 @@ class Outbox:
 
 
 def _stretches(steps: list[Step]) -> list[dict[str, Any]]:
-    """A stretch is steps of one episode that follow each other, chosen by one version."""
+    """A stretch is steps of one episode that follow each other, chosen by one version and skill."""
     runs: list[list[Step]] = []
     latest: dict[str, list[Step]] = {}
     for step in steps:
         run = latest.get(step.episode)
-        if not (run and run[-1].next_state is step.state and run[-1].version == step.version):
+        if not (run and run[-1].next_state is step.state and run[-1][:3] == step[:3]):
             runs.append(run := [])
             latest[step.episode] = run
         run.append(step)
@@ -121,7 +122,7 @@ def _stretches(steps: list[Step]) -> list[dict[str, Any]]:
 
 
 def _stretch(run: list[Step]) -> dict[str, Any]:
-    _, _, _, actions, chances, rewards, later, masks, *_ = zip(*run, strict=True)
+    _, _, _, _, actions, chances, rewards, later, masks, *_ = zip(*run, strict=True)
     last = run[-1]
     stretch = {
         "episode": last.episode,
@@ -129,6 +130,7 @@ def _stretch(run: list[Step]) -> dict[str, Any]:
         "actions": actions,
         "rewards": rewards,
         "version": last.version,
+        "skill": last.skill,
         "probabilities": last.version and chances,
         "masks": masks if masks.count(None) < len(masks) else None,
         "next_action": last.next_action,

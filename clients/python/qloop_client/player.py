@@ -12,7 +12,7 @@ import orjson
 
 from .errors import Refused
 from .link import Link
-from .local import Json, LocalCopy, Mask
+from .local import Json, LocalCopy, Mask, Query
 from .outbox import Step
 
 
@@ -25,6 +25,7 @@ class Shared:
     fallback: Callable[[Any, Mask], int]
     fallbacks: int = 0
     names: list[str] | None = None
+    skill: float | None = None
 
 
 class Choice(NamedTuple):
@@ -38,8 +39,10 @@ class Choice(NamedTuple):
 class Player:
     """Use each from one thread at a time."""
 
-    def __init__(self, shared: Shared, report: bool = True) -> None:
-        self._shared, self._reports = shared, report
+    def __init__(self, shared: Shared, report: bool = True, skill: float | None = None) -> None:
+        self._shared, self._reports, self._skill = shared, report, checked_skill(skill)
+        # The skill that the last action was asked for at.
+        self._asked_skill: float | None = None
         self._episode, self._state, self._choice = "", b"", Choice(0)
         # The version on trial, if this episode is one of its own.
         self._challenger = 0
@@ -47,6 +50,15 @@ class Player:
         self._asking: tuple[Any, list[bool] | None] = (None, None)
         self._answer: Future[Json] | None = None
         self._newest: list[int] = []
+
+    @property
+    def skill(self) -> float | None:
+        """From 0, random play, to 1, its best. Unless it has its own, a player has its client's."""
+        return self._shared.skill if self._skill is None else self._skill
+
+    @skill.setter
+    def skill(self, skill: float | None) -> None:
+        self._skill = checked_skill(skill)
 
     def begin(self, state: Any, mask: Mask = None) -> int:
         """Starts an episode, and gives its first action."""
@@ -111,7 +123,7 @@ class Player:
         link, last, before = self._shared.link, self._choice, self._state
         reward, flags, action = float(reward), _flags(mask), self._played(played)
         self._state, over = _frozen(state), terminated or truncated
-        previous = action if isinstance(action, int) else None
+        previous, skill = action if isinstance(action, int) else None, self._asked_skill
         if over:
             self._episode, self._answer = "", None
         elif link.local:
@@ -120,7 +132,7 @@ class Player:
             chance, version = last[1:3] if action == last.action else (None, None)
             following = self._choice.action if link.local and not over else None
             outcome = (reward, self._state, flags, bool(terminated), bool(truncated), following)
-            link.report(Step(episode, version, before, action, chance, *outcome))
+            link.report(Step(episode, skill, version, before, action, chance, *outcome))
         if link.local:
             return
         if not over:
@@ -134,15 +146,15 @@ class Player:
         if not isinstance(played, str):
             return int(played)
         shared = self._shared
-        names = (shared.link.copy.names if shared.link.copy else shared.names) or []
+        names = shared.names or (shared.link.copy and shared.link.copy.names) or []
         return names.index(played) if played in names else played
 
     def _ask(self, state: Any, mask: list[bool] | None, previous: Any, hurry: bool) -> None:
-        link = self._shared.link
+        link, self._asked_skill = self._shared.link, self.skill
         if link.local:
             self._choose_locally(link.copy, state, mask, previous)
             return
-        query = {"state": orjson.Fragment(self._state), "mask": mask}
+        query = {"state": orjson.Fragment(self._state), "mask": mask, "skill": self.skill}
         query_more = {"episode": self._episode, "previous": previous}
         self._asking = state, mask
         self._answer = link.ask(
@@ -157,12 +169,17 @@ class Player:
         if copy is None:
             self._fall_back(state, mask)
             return
+        if self._asked_skill is not None:
+            self._challenger = 0
         version = copy.challenger if self._challenger == copy.challenger > 0 else copy.version
+        manner = self._shared.link.known_actions, self._asked_skill, self._reports
         episode, self._episode = self._episode, ""  # which a refusal ends
-        action, chance = copy.choose(
-            orjson.loads(self._state), mask, previous, version, self._reports
-        )
-        self._episode, self._choice = episode, Choice(action, chance, version)
+        chosen = copy.choose(Query(orjson.loads(self._state), mask, previous, *manner), version)
+        self._episode = episode
+        if chosen:
+            self._choice = Choice(*chosen, version)
+        else:
+            self._fall_back(state, mask)
 
     def _result(self, until: float | None) -> int | None:
         """A refusal is raised by the first call to find it."""
@@ -199,6 +216,12 @@ class Player:
 _ANSWER = ("action", "probability", "version", "action_name")
 
 
+def checked_skill(skill: float | None) -> float | None:
+    if skill is not None and not 0 <= skill <= 1:
+        raise ValueError(f"expected a skill from 0 to 1, got {skill}")
+    return None if skill is None else float(skill)
+
+
 def _note(answer: Json, newest: list[int]) -> None:
     newest[:] = [answer["action"]] if "action" in answer else []
 
@@ -208,8 +231,8 @@ def _flags(mask: Mask) -> list[bool] | None:
 
 
 def _frozen(value: Any) -> bytes:
-    return orjson.dumps(value, default=_listed)
+    return orjson.dumps(value, default=listed)
 
 
-def _listed(array: Any) -> Any:
+def listed(array: Any) -> Any:
     return array.tolist()

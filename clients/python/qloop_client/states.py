@@ -1,6 +1,5 @@
-"""Reading a state as the service does: as a table's key, or as a row of numbers."""
+"""Reading a state as the service does: as a table's key."""
 
-import math
 import re
 from typing import Any
 
@@ -65,31 +64,3 @@ def _respelt(token: re.Match[str]) -> str:
         case 7:
             raise ValueError(found)
     return orjson.dumps(found).decode() + " "
-
-
-def numbers_of(state: Any, size: int, layout: dict[str, Any]) -> list[float]:
-    try:
-        if type(state) is list and len(state) == size and math.isfinite(sum(state)):
-            return state
-    except TypeError:
-        pass
-    try:
-        return _flat(state, layout)
-    except (LookupError, TypeError, ValueError):
-        raise Refused(f"state: expected {size} numbers, got {str(state)[:200]}") from None
-
-
-def _flat(value: Any, layout: dict[str, Any]) -> list[float]:
-    if parts := layout.get("parts"):
-        if len(value) != len(parts):
-            raise ValueError
-        return [number for name, part in parts for number in _flat(value[name], part)]
-    if count := layout.get("one_of"):
-        at = range(count).index(value - layout["start"])
-        return [float(one == at) for one in range(count)]
-    numbers = [value]
-    while type(numbers[0]) is list:
-        numbers = [number for row in numbers for number in row]
-    if len(numbers) != layout["size"] or not math.isfinite(sum(numbers)):
-        raise ValueError
-    return numbers

@@ -19,19 +19,44 @@ static class Driver
 
     static double Number(string word) => double.Parse(word, CultureInfo.InvariantCulture);
 
-    static async Task<string> Start(bool creates)
+    static object Parsed(string word) => "{[".Contains(word[0]) ? Json.Parse(word) : word;
+
+    static async Task<string> Start(Func<string, string> option)
     {
-        if (creates) await client.Create(new[] { "a", "b", "c" }, size > 0 ? size : (int?)null);
+        if (option("create") != null) return "ready";
+        var actions = (option("actions") ?? "a,b,c").Split(',');
+        var shape = Json.Parse(option("state_size") ?? "0");
+        if (shape is List<object>) await client.Create(actions, Json.Numbers(shape).Select(side => (int)side).ToArray());
+        else
+        {
+            size = (int)Json.Number(shape);
+            await client.Create(actions, size > 0 ? size : (int?)null, Json.Parse(option("fields") ?? "null"), option("kind"));
+        }
         return "ready";
+    }
+
+    static async Task<string> Calls(int count, object state)
+    {
+        if (state is List<object>) state = Json.Numbers(state).Select(number => (float)number).ToArray();
+        await client.Begin(state);
+        var took = new List<double>();
+        while (took.Count < count)
+        {
+            var began = Stopwatch.GetTimestamp();
+            await client.Step(0, state);
+            took.Add(1e6 * (Stopwatch.GetTimestamp() - began) / Stopwatch.Frequency);
+        }
+        took.Sort();
+        return Json.Write(took[count / 2]);
     }
 
     static async Task<string> Frames(int count, int players, string how)
     {
         var numbers = new float[size];
-        Func<int, State> state = frame =>
+        Func<int, object> state = frame =>
         {
             for (var at = 0; at < size; at++) numbers[at] = frame % 10;
-            return size > 0 ? (State)numbers : frame % 10;
+            return size > 0 ? (object)numbers : frame % 10;
         };
         var crowd = Enumerable.Range(0, players).Select(_ => client.Player(report: how != "quiet")).ToArray();
         foreach (var player in crowd) player.BeginNow(state(0));
@@ -60,16 +85,19 @@ static class Driver
 
     static object Answer(LocalCopy copy, JsonObject one)
     {
-        var mask = one.List("mask")?.Cast<bool>().ToArray();
-        var previous = one["previous"] == null ? (int?)null : one.Integer("previous");
+        var query = new Query
+        {
+            State = one["state"], Mask = one.List("mask")?.Cast<bool>().ToArray(), Previous = (int?)(double?)one["previous"],
+            KnownActions = one.Integer("known_actions"), Skill = (double?)one["skill"], Explores = one.Flag("explores"),
+        };
         try
         {
-            var chances = copy.Chances(one["state"], mask, previous, one.Integer("version"), true);
+            var chances = copy.Chances(query, one.Integer("version"));
             return new[] { copy.QValues(one["state"], one.Integer("version")), chances };
         }
-        catch (RefusedException)
+        catch (RefusedException refusal)
         {
-            return null;
+            return refusal.Message;
         }
     }
 
@@ -78,14 +106,19 @@ static class Driver
         switch (words[0])
         {
             case "begin":
-                return $"{await client.Begin(words[1], Mask(words[2]))}";
+                return $"{await client.Begin(Parsed(words[1]), Mask(words[2]))}";
             case "step":
                 var played = words[4] == null ? (int?)null : int.Parse(words[4]);
-                return $"{await client.Step(Number(words[1]), words[2], Mask(words[3]), played: played)}";
+                return $"{await client.Step(Number(words[1]), Parsed(words[2]), Mask(words[3]), played: played)}";
             case "end":
                 return await client.Step(Number(words[1]), terminated: true) < 0 ? "over" : "?";
             case "frames":
                 return await Frames(int.Parse(words[1]), int.Parse(words[2]), words[3]);
+            case "calls":
+                return await Calls(int.Parse(words[1]), Parsed(words[2]));
+            case "skill":
+                client.Skill = words[1] == null ? (double?)null : Number(words[1]);
+                return "set";
             case "version":
                 return client.Version?.ToString() ?? "-";
             case "cases":
@@ -112,12 +145,12 @@ static class Driver
         CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("de-DE");
         var options = arguments.Skip(2).Select(one => one.Split(new[] { '=' }, 2)).ToLookup(one => one[0], one => one[1]);
         var shipped = options["shipped"].Select(File.ReadAllText).SingleOrDefault();
-        client = new Client(arguments[1], arguments[0], options.Contains("local"), options["cache_dir"].SingleOrDefault(), shipped);
+        var skill = options["skill"].Select(word => (double?)Number(word)).SingleOrDefault();
+        client = new Client(arguments[1], arguments[0], options.Contains("local"), options["cache_dir"].SingleOrDefault(), shipped, skill);
         foreach (var file in options["tokens"]) client.KeyFunction = () => File.ReadAllText(file);
         foreach (var value in options["deadline"]) client.Deadline = TimeSpan.FromMilliseconds(int.Parse(value));
         foreach (var value in options["queue_size"]) client.QueueSize = int.Parse(value);
-        size = options["state_size"].Select(int.Parse).SingleOrDefault();
-        Say(Start(!options.Contains("create")));
+        Say(Start(name => options[name].SingleOrDefault()));
         for (string line; (line = Console.ReadLine()) != null && line != "quit";)
             Say(Obey(line.Split(' ').Select(word => word == "-" ? null : word).ToArray()));
     }

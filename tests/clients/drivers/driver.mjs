@@ -8,7 +8,7 @@ import { Client, Refused } from "../../../clients/javascript/qloop.js";
 
 const [url, policy, ...settings] = process.argv.slice(2);
 const options = Object.fromEntries(settings.map((setting) => setting.split(/=(.*)/)));
-const size = Number(options.state_size ?? 0);
+const size = JSON.parse(options.state_size ?? null);
 const client = new Client(policy, {
   url,
   key: options.tokens && (() => readFile(options.tokens, "utf8")),
@@ -17,11 +17,13 @@ const client = new Client(policy, {
   local: "local" in options,
   cacheDir: options.cache_dir,
   shipped: options.shipped,
+  skill: JSON.parse(options.skill ?? null),
 });
 let reward = 0;
 
 async function start() {
-  await ("create" in options ? client.ready : client.create(["a", "b", "c"], size ? { state_size: size } : {}));
+  const blank = { state_size: size, fields: JSON.parse(options.fields ?? null), kind: options.kind };
+  await ("create" in options ? client.ready : client.create((options.actions ?? "a,b,c").split(","), blank));
   return "ready";
 }
 
@@ -41,24 +43,38 @@ async function frames(count, players, how) {
   return spent / count;
 }
 
+async function calls(count, state) {
+  await client.begin(state);
+  const took = [];
+  while (took.length < count) {
+    const began = performance.now();
+    await client.step(0, state);
+    took.push(performance.now() - began);
+  }
+  return 1000 * took.sort((one, other) => one - other)[count >> 1];
+}
+
 function answers({ downloads, cases }) {
   const copy = downloads.reduce((old, document) => new LocalCopy(document, old), undefined);
-  return cases.map(({ state, mask, previous, version }) => {
+  return cases.map(({ version, known_actions: knownActions, ...query }) => {
     try {
-      return [copy.qValues(state, version), copy.chances(state, mask, previous, version)];
+      return [copy.qValues(query.state, version), copy.chances({ ...query, knownActions }, version)];
     } catch (error) {
-      if (error instanceof Refused) return null;
+      if (error instanceof Refused) return error.message;
       throw error;
     }
   });
 }
 
 const flags = (word) => word && [...word].map((flag) => flag === "1");
+const parsed = (word) => (/^[{[]/.test(word) ? JSON.parse(word) : word);
 const commands = {
-  begin: (state, mask) => client.begin(state, { mask: flags(mask) }),
-  step: (reward, state, mask, played) => client.step(Number(reward), state, { mask: flags(mask), played: played && Number(played) }),
+  begin: (state, mask) => client.begin(parsed(state), { mask: flags(mask) }),
+  step: (reward, state, mask, played) => client.step(Number(reward), parsed(state), { mask: flags(mask), played: played && Number(played) }),
   end: async (reward) => (await client.step(Number(reward), null, { terminated: true })) ?? "over",
   frames: (count, players, how) => frames(Number(count), Number(players), how),
+  calls: (count, state) => calls(Number(count), parsed(state)),
+  skill: async (skill) => ((client.skill = skill && Number(skill)), "set"),
   version: async () => client.version ?? "-",
   close: async () => `${await client.close(30_000)} ${client.fallbacks}`,
   leave: async () => `${await client.close()} ${client.fallbacks}`,

@@ -1,19 +1,22 @@
 """Runs the Python client for the tests. The other drivers do the same in their languages.
 
     driver URL POLICY [deadline=MS queue_size=N local=1 cache_dir=DIR shipped=FILE tokens=FILE
-                       state_size=N create=0]
+                       state_size=N fields=JSON kind=KIND actions=A,B skill=X create=0]
 
-Unless `create=0`, it creates the policy with the actions a, b and c. It then prints `ready`. Its
-key is a function that reads the file `tokens`. Warnings go to stderr. A line in is a command, and
-each line out its result, or `refused WHY`. `-` is none, and a mask is written as 010.
+Unless `create=0`, it creates the policy by default with the actions a, b and c. It then prints
+`ready`. Its key is a function that reads the file `tokens`. Warnings go to stderr. A line in is a
+command, and each line out its result, or `refused WHY`. `-` is none, and a mask is written as 010.
+A state is JSON with no spaces if it starts with { or [, and otherwise text.
 
     begin STATE MASK, step REWARD STATE MASK PLAYED, end REWARD: the action, or `over`
     frames COUNT PLAYERS HOW: the mean milliseconds that a frame's calls took
+    calls COUNT STATE: the median microseconds that a `step` took, in a new episode
+    skill X: sets the client's
     version: that of the local copy, or `-`
     close: the transitions lost, waiting up to 30 s, and the fallbacks
     leave: the same, with `close`'s default wait
     quit: the program ends with no `close`
-    cases FILE: a JSON list with [Q-values, probabilities], or null if refused, for each case
+    cases FILE: a JSON list with [Q-values, probabilities], or the cause of a refusal, for each case
 
 In `frames`, each player steps once in a frame, in a new episode that it does not end, and a frame
 lasts 1/60 s. The rewards count up from 1, over all players and commands. The state is the frame's
@@ -26,13 +29,14 @@ import json
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 import qloop
-from qloop.clients.python.qloop_client.local import LocalCopy
+from qloop.clients.python.qloop_client.local import LocalCopy, Query
 
 url, policy, *settings = sys.argv[1:]
 options = dict(setting.split("=", 1) for setting in settings)
-size, rewards = int(options.get("state_size", 0)), itertools.count(1)
+size, rewards = json.loads(options.get("state_size", "null")), itertools.count(1)
 client = qloop.Client(
     policy,
     url,
@@ -42,12 +46,15 @@ client = qloop.Client(
     local="local" in options,
     cache_dir=options.get("cache_dir"),
     shipped=options.get("shipped"),
+    skill=json.loads(options.get("skill", "null")),
 )
 
 
 def start():
     if "create" not in options:
-        client.create(["a", "b", "c"], **{"state_size": size} if size else {})
+        actions = options.get("actions", "a,b,c").split(",")
+        fields = json.loads(options.get("fields", "null"))
+        client.create(actions, state_size=size, fields=fields, kind=options.get("kind"))
     assert "torch" not in sys.modules
     return "ready"
 
@@ -73,6 +80,16 @@ def frames(count, players, how):
     return 1000 * spent / count
 
 
+def calls(count, state):
+    client.begin(state)
+    took = []
+    for _ in range(count):
+        began = time.perf_counter()
+        client.step(0, state)
+        took.append(time.perf_counter() - began)
+    return 1e6 * median(took)
+
+
 def cases(file):
     found = []
     for policy in json.loads(Path(file).read_text()):
@@ -80,13 +97,16 @@ def cases(file):
         for document in policy["downloads"]:
             copy = LocalCopy(document, copy)
         for case in policy["cases"]:
-            state, version = case["state"], case["version"]
+            query, version = Query(*map(case.get, Query._fields)), case["version"]
             try:
-                chances = copy.chances(state, case["mask"], case["previous"], version)
-                found.append([copy.q_values(state, version), chances])
-            except qloop.Refused:
-                found.append(None)
+                found.append([copy.q_values(query.state, version), copy.chances(query, version)])
+            except qloop.Refused as refusal:
+                found.append(str(refusal))
     return json.dumps(found)
+
+
+def state(text):
+    return json.loads(text) if text[0] in "{[" else text
 
 
 def mask(text):
@@ -96,14 +116,19 @@ def mask(text):
 def obey(command, *words):
     match command:
         case "begin":
-            return client.begin(words[0], mask(words[1]))
+            return client.begin(state(words[0]), mask(words[1]))
         case "step":
             played = words[3] and int(words[3])
-            return client.step(float(words[0]), words[1], mask(words[2]), played=played)
+            return client.step(float(words[0]), state(words[1]), mask(words[2]), played=played)
         case "end":
             return client.step(float(words[0]), terminated=True) or "over"
         case "frames":
             return frames(int(words[0]), int(words[1]), words[2])
+        case "calls":
+            return calls(int(words[0]), state(words[1]))
+        case "skill":
+            client.skill = words[0] and float(words[0])
+            return "set"
         case "version":
             return client.version or "-"
         case "cases":
