@@ -21,7 +21,7 @@ from qloop.training.plan import plan_for
 from . import games  # noqa: F401
 
 CACHE = Path(__file__).parent / ".peers" / "recorded"
-GAMES, MOST_STEPS = 200, 60_000
+MOST_STEPS = 60_000
 # The share of a good player's actions that are slips.
 SLIPS = 0.05
 
@@ -120,13 +120,13 @@ def players(name: str, mix: str, seed: int) -> Iterator[tuple[Policy, float]]:
         yield from cast
 
 
-def recorded(name: str, mix: str, seed: int) -> tuple[Path, float]:
-    """An NDJSON log of `GAMES` games or `MOST_STEPS` steps, and the games' mean return."""
-    path = CACHE / f"{name}-{mix}-{seed}.ndjson"
+def recorded(name: str, mix: str, seed: int, count: int = 200) -> tuple[Path, float]:
+    """An NDJSON log of so many games or `MOST_STEPS` steps, and the games' mean return."""
+    path = CACHE / f"{name}-{mix}-{seed}-{count}.ndjson"
     if not path.exists():
         lines: list[dict[str, Any]] = []
         random, env = Random(seed), TASKS[name].environment.make()
-        for episode, (player, slips) in zip(range(GAMES), players(name, mix, seed), strict=False):
+        for episode, (player, slips) in zip(range(count), players(name, mix, seed), strict=False):
             if len(lines) < MOST_STEPS:
                 game = Game(env, player.description.states.read)
                 lines += (

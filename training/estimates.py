@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ..models.policy import Evaluation, Policy
 from ..models.transitions import Transition
@@ -40,7 +41,8 @@ def estimate(
     games, random = games_in(steps), np.random.default_rng(seed)
     rewards = np.array([step.reward for step in steps])
     logged = summarise([rewards[game].sum() for game in games if has_ended(steps, game)])
-    model, horizon = LoggedModel(steps, [game[0] for game in games], policy), max(map(len, games))
+    horizon = max(map(len, games))
+    model = LoggedModel(_timed_out(steps, games, horizon), [game[0] for game in games], policy)
     game_of, age = np.zeros((2, len(steps)), int)
     for number, game in enumerate(games):
         game_of[game], age[game] = number, range(1, len(game) + 1)
@@ -73,3 +75,20 @@ def estimate(
     )
     interval = float(min(worst, mean) - margin), float(max(best, mean) + margin)
     return Estimate(True, coverage, mean, interval, logged, horizon, unfinished)
+
+
+def _timed_out(
+    steps: Sequence[Transition], games: list[list[int]], horizon: int
+) -> list[Transition]:
+    """Where many games end at the very same length, a clock ended them, whatever the log says.
+
+    The state may not show that clock, and such a step must not end a game that has time left.
+    """
+    marked, lasts = list(steps), [game[-1] for game in games if len(game) == horizon]
+    if len(lasts) >= max(3, len(games) / 20):
+        for row in lasts:
+            step = steps[row]
+            later = step.state if step.next_state is None else step.next_state
+            mask = step.next_mask if any(step.next_mask or ()) else None
+            marked[row] = replace(step, terminated=False, next_state=later, next_mask=mask)
+    return marked

@@ -1,7 +1,7 @@
 """Learning from logged transitions alone, staying close to what the log shows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -117,4 +117,7 @@ def _conservatism(transitions: Sequence[Transition], gamma: float) -> float:
     """3% of a typical value. Much more, and the DQN only copies the log's habits."""
     episodes = sum(step.terminated or step.truncated for step in transitions)
     horizon = min(len(transitions) / max(episodes, 1), 1 / max(1 - gamma, 1e-3))
-    return 0.03 * min(100, fmean(abs(step.reward) for step in transitions) * horizon)
+    sizes = [abs(step.reward) for step in transitions]
+    # Large rewards are learned in units of a usual one.
+    unit = max(1, median([size for size in sizes if size] or [1]))
+    return 0.03 * min(100, fmean(sizes) / unit * horizon)

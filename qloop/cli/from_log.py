@@ -144,8 +144,8 @@ def _estimate_text(result: Estimate) -> str:
             lines.append(f"{leaving}. They may end worse than any logged game did.")
         if result.unfinished >= 0.05:
             lines.append(
-                f"{result.unfinished:.0%} of its games were stopped at {result.horizon:,} steps, "
-                "the length of the log's longest."
+                f"{result.unfinished:.0%} of its games last as long as the log's longest, and are "
+                f"counted up to those {result.horizon:,} steps."
             )
     return "\n".join(lines)
 
