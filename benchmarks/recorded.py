@@ -63,7 +63,6 @@ TUNED_ON = {
 }
 UNSEEN = {
     "acrobot": Task("Acrobot-v1", "dqn", 60_000, 40),
-    "trader": Task("Trader-v0", "dqn", 40_000, 100),
     "fog": Task("Fog-v0", "dqn", 40_000, 100),
     "flappy-table": Task("Flappy-v0", "table", 100_000, 60, TABLE),
     "trader-table": Task("Trader-v0", "table", 40_000, 100, TABLE),
@@ -99,7 +98,7 @@ def flawed(policy: Policy, flaw: float, random: np.random.Generator) -> Policy:
         name: array + flaw * array.std() * random.standard_normal(array.shape, np.float32)
         if name.endswith("weight")
         else array
-        for name, array in policy.values.arrays.items()
+        for name, array in sorted(policy.values.arrays.items())
     }
     return Policy(policy.description, policy.values.with_arrays(arrays))
 

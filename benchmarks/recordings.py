@@ -66,7 +66,9 @@ def main(names: tuple[str, ...], mixes: str, seed: int, d3rlpy: bool, python: Pa
             runs = {"default": learned(task, log, False, seed=seed)}
             runs["imitate"] = learned(task, log, True, seed=seed)
             for one in CONSERVATISMS if task.kind == "dqn" else ():
-                runs[f"conservatism={one}"] = learned(task, log, False, seed=seed, conservatism=one)
+                runs[f"conservatism={one}"] = learned(
+                    task, log, False, seed=seed, conservatism=one, steps=6000
+                )
             own, like = list(runs), runs["default"][0]
             for method in ("cql", "bc") if d3rlpy and task.kind == "dqn" else ():
                 python = python or python_with("offline")

@@ -15,7 +15,6 @@ from .logged_model import LoggedModel
 
 ROUNDS, _FEWEST_ROUNDS = 30, 5
 _GAMES, _GAMES_IN_A_ROUND = 4000, 1000
-_NEIGHBOURS, _WIDER = 3, 12
 # Of the policy's games, the least share that the log must cover from start to end.
 LEAST_COVERAGE = 0.8
 FEWEST_GAMES = 10
@@ -42,12 +41,12 @@ def estimate(
     rewards = np.array([step.reward for step in steps])
     logged = summarise([rewards[game].sum() for game in games if has_ended(steps, game)])
     horizon = max(map(len, games))
-    model = LoggedModel(_timed_out(steps, games, horizon), [game[0] for game in games], policy)
+    model = LoggedModel(_timed_out(steps, games, horizon), games, policy)
     game_of, age = np.zeros((2, len(steps)), int)
     for number, game in enumerate(games):
         game_of[game], age[game] = number, range(1, len(game) + 1)
 
-    sources, even = model.sources(_NEIGHBOURS), np.ones(len(steps))
+    sources, even = model.sources(), np.ones(len(steps))
     starts = np.resize(random.permutation(len(games)), _GAMES)
     played = model.play(sources, starts, even, horizon, random)
     stayed, unfinished = np.isnan(played.on_leaving), float(played.unfinished.mean())
@@ -60,11 +59,13 @@ def estimate(
         weights = random.exponential(size=len(games))  # a Bayesian bootstrap over whole games
         drawn = random.choice(len(games), _GAMES_IN_A_ROUND, p=weights / weights.sum())
         means.append(model.play(sources, drawn, weights[game_of], horizon, random).returns.mean())
-    # The model's own errors. A state may hide what changes as a game goes on, which shows if late
-    # steps count for more. And if further neighbours change the answer, near ones have too.
-    others = [model.play(sources, starts, age.astype(float) ** 2, horizon, random)]
-    if not policy.description.tabular:
-        others.append(model.play(model.sources(_WIDER), starts, even, horizon, random))
+    # The model's own errors show in how far other fair choices move its answer. The first two
+    # keep some of what a state may hide: what changes as a game goes on, and what came before.
+    others = (
+        model.play(sources, starts, age.astype(float) ** 2, horizon, random),
+        model.play(model.unbroken(sources), starts, even, horizon, random),
+        model.play(model.sources(doubting=True), starts, even, horizon, random),
+    )
     bias = max(abs(other.returns.mean() - mean) for other in others)
     margin = math.hypot(2 * np.std(means, ddof=1), bias)
     # A game that leaves the log may go on as badly, or as well, as any logged game did.

@@ -21,6 +21,8 @@ from .neighbours import nearest, standardised
 # A move is covered if one of so many nearest logged steps played it, no further off than this
 # share of the typical distance between states.
 _CANDIDATES, _FURTHEST = 48, 0.5
+# How many of those that played it stand in: as a rule, and to see how much that choice matters.
+_NEIGHBOURS, _WIDER = 3, 12
 # In a game of chance, fewer tries than this say nothing of how far luck decided them.
 _FEWEST_TRIES = 3
 
@@ -38,8 +40,13 @@ class Games:
 class LoggedModel:
     """A place is where a game may stand: after each logged step, and then at each logged start."""
 
-    def __init__(self, steps: Sequence[Transition], firsts: Sequence[int], policy: Policy) -> None:
+    def __init__(self, steps: Sequence[Transition], games: list[list[int]], policy: Policy) -> None:
         values, self._actions = policy.values, policy.description.actions.count
+        firsts = [game[0] for game in games]
+        # For each place, the step that its own game went on with, or -1.
+        self._next = np.array([-1] * len(steps) + firsts)
+        for game in games:
+            self._next[game[:-1]] = game[1:]
         self._rewards = np.array([step.reward for step in steps])
         self._terminated = np.array([step.terminated for step in steps])
         states = [step.state for step in steps]
@@ -51,7 +58,7 @@ class LoggedModel:
         numbers = np.array([index[key] for key in keys])
         played_in, self._state = numbers[: len(steps)], numbers[len(steps) :]
         self._known = known = int(played_in.max()) + 1
-        played = np.array([step.action for step in steps])
+        self._played = played = np.array([step.action for step in steps])
         # The steps, sorted so that those of a state, and of an action in it, lie together.
         self._order = (pairs := played_in * self._actions + played).argsort()
         tries = np.bincount(pairs, minlength=known * self._actions)
@@ -81,25 +88,33 @@ class LoggedModel:
             legal[len(steps) :] = by_state[self._state[len(steps) :]]
         return legal
 
-    def sources(self, neighbours: int) -> tuple[Array, Array]:
+    def sources(self, doubting: bool = False) -> tuple[Array, Array]:
         """For each place, the spans of sorted steps that its move is drawn from; and if it left.
 
-        Those are the move's own tries or, with none, its tries in so many neighbouring states.
+        Those are the move's own tries or, with none, its tries in neighbouring states. `doubting`
+        looks further, and does without tries that are too few to tell from luck.
         """
+        neighbours, fewest = (_WIDER, self._fewest) if doubting else (_NEIGHBOURS, 1)
         near, close = self._near[self._state], self._close[self._state]
         pairs = near * self._actions + self._action[:, None]
-        usable = close & (self._tries.ravel()[pairs] > 0)
-        enough = self._tries.ravel()[pairs] >= self._fewest
-        itself = usable & enough & (near == self._state[:, None])
-        usable = np.where(itself.any(axis=1, keepdims=True), itself, usable)
+        tries, itself = self._tries.ravel()[pairs] * close, near == self._state[:, None]
+        enough = itself & (tries >= fewest)
+        usable = np.where(enough.any(axis=1, keepdims=True), enough, ~itself & (tries > 0))
         first = (~usable).argsort(axis=1, kind="stable")[:, :neighbours]
         pairs, usable = np.take_along_axis(pairs, first, 1), np.take_along_axis(usable, first, 1)
-        spans = np.stack([pairs, pairs + usable])
-        tries = (self._tries.ravel()[pairs] * usable).sum(axis=1)
-        spans[:, tries == 0, 0] = (near[tries == 0, 0] + np.array([[0], [1]])) * self._actions
+        spans, left = np.stack([pairs, pairs + usable]), ~usable[:, 0]
+        spans[:, left, 0] = (near[left, 0] + np.array([[0], [1]])) * self._actions
         # In a state that the log only ever arrives in, nothing stands in.
         spans[:, ~close[:, 0] & (self._state >= self._known)] = 0
-        return self._edges[spans], tries < self._fewest
+        return self._edges[spans], left
+
+    def unbroken(self, sources: tuple[Array, Array]) -> tuple[Array, Array]:
+        """The same, but a logged game is followed for as long as it plays the policy's moves."""
+        spans, left = sources
+        same = (self._next >= 0) & (self._played[self._next] == self._action)
+        spans = np.where(same[:, None], 0, spans)
+        spans[:, same, 0] = self._order.argsort()[self._next[same]] + np.array([[0], [1]])
+        return spans, left
 
     def play(
         self,

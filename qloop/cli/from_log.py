@@ -118,10 +118,7 @@ def evaluate(
 
 def _estimate_text(result: Estimate) -> str:
     lines = [f"The logged play: {returns_text(result.logged)}."]
-    leaving = (
-        f"{1 - result.coverage:.0%} of its games come to a move that the log has seldom or "
-        "never seen"
-    )
+    leaving = f"{1 - result.coverage:.0%} of its games come to a move that the log lacks"
     if result.logged.episodes < FEWEST_GAMES:
         lines.append(f"No estimate: that takes a log of at least {FEWEST_GAMES} whole games.")
     elif result.interval is None:

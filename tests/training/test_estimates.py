@@ -62,12 +62,14 @@ def test_a_policy_that_the_log_never_plays_like_gets_no_estimate():
     assert "does not cover this policy" in run("eval", "t.json", "--from", "log").stdout
 
 
-def test_one_lucky_try_is_not_coverage():
+def test_one_lucky_try_leaves_the_interval_wide():
     write_log(
         [*coins(50, actions=(0,)), [0, 1, 1, 1, False], [1, 1, 1, 2, False], [2, 1, 1, 3, True]]
     )
     always(1)
-    assert not estimated()["covered"]
+    result = estimated()
+    assert result["estimated_return"] == 3
+    assert result["interval"][0] < 1
 
 
 def test_masks_and_interleaved_games_are_followed():
