@@ -94,19 +94,42 @@ def ndjson(folder: Path) -> None:
 
 
 def steps(folder: Path) -> None:
+    """Each of 64 connections is a client with ids of its own."""
     with service(folder) as (client, net):
         table = client.create()
         for name, policy, step in (
-            ("network", net, STEP),
             ("table", table, STEP | {"state": 1, "next_state": 2}),
+            ("network", net, STEP),
         ):
             url, acts, stepped = client.url + policy.path, [], []
             for turn in range(3):
-                acts.append(wrk(f"{url}/act", {"state": step["state"]}, HEADERS, 32, 1))
-                stepped.append(wrk(f"{url}/step", step | {"id": f"{turn}-NUMBER"}, HEADERS, 32, 2))
-                policy.post("/transitions", [])
+                acts.append(wrk(f"{url}/act", {"state": step["state"]}, HEADERS, 64, 1))
+                numbered = step | {"id": f"{turn}-CLIENT-NUMBER"}
+                stepped.append(wrk(f"{url}/step", numbered, HEADERS, 64, 2))
+                until(lambda: policy.post("/transitions", []).status == 200)
+                policy.settle()
             share = median(stepped) / median(acts)
             print(f"  {name}: /act {spread(acts)}, /step {spread(stepped)}, {share:.2f}")
+
+
+def named_fields(folder: Path) -> None:
+    """An object of ten fields, against a list of ten numbers."""
+    fields = {f"number{n}": {"low": 0, "high": 9, "bins": 9} for n in range(6)}
+    fields |= {"alert": "flag", "seen": "flag", "weapon": ["sword", "bow"], "mood": ["calm", "sad"]}
+    state = dict(
+        zip(fields, [0.5, 1.5, 2.5, 3.5, 4.5, 5.5, True, False, "bow", "sad"], strict=True)
+    )
+    with service(folder) as (client, _):
+        for kind, plain in (("table", {}), ("dqn", {"state_size": 10})):
+            flat, named = client.create(kind, **plain), client.create(kind, fields=fields)
+            until(lambda: named.post("/transitions", []).status == 200)
+            time.sleep(1)
+            cases = ((flat, list(range(10))), (named, state)) * 3
+            rates = [
+                wrk(f"{client.url}{p.path}/act", {"state": s}, HEADERS, 32, 1) for p, s in cases
+            ]
+            share = median(rates[1::2]) / median(rates[::2])
+            print(f"  {kind}: list {spread(rates[::2])}, object {spread(rates[1::2])}, {share:.2f}")
 
 
 def players(folder: Path) -> None:
@@ -229,6 +252,7 @@ CHECKS = [
     act_while_learning,
     ndjson,
     steps,
+    named_fields,
     players,
     network_learner,
     post_to_visible,

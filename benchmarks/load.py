@@ -21,7 +21,9 @@ _NUMBERING = """
 local count, before, after = 0, wrk.body:match("^(.*)NUMBER(.*)$")
 function request()
   count = count + 1
-  return wrk.format(nil, nil, nil, before .. count %% %d .. after)
+  local start, named = before:gsub("CLIENT", count %% %d)
+  local number = named > 0 and math.floor(count / %d) or count %% %d
+  return wrk.format(nil, nil, nil, start .. number .. after)
 end
 """
 
@@ -75,13 +77,16 @@ def wrk(
     seconds: int,
     numbers: int = 2**31,
 ) -> float:
-    """Requests a second. NUMBER in the message counts up, and any failure is an error."""
+    """Requests a second. Any failure is an error.
+
+    NUMBER in the message counts up: if CLIENT comes before it, for each connection apart.
+    """
     if shutil.which("wrk") is None:
         raise SystemExit("this benchmark needs wrk, which is not installed")
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         script.write(f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(message)}]==]\n')
         if "NUMBER" in json.dumps(message):
-            script.write(_NUMBERING % numbers)
+            script.write(_NUMBERING % (connections, connections, numbers))
         script.flush()
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name]
         for name, value in {"Content-Type": "application/json", **headers}.items():

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
 
 from qloop.models.files import save_policy
 from qloop.models.hyperparameters import NetworkLearning
@@ -42,6 +45,55 @@ def requests(service: Service, size: int) -> Iterator[Timed]:
         "/act, 1,000 states with masks",
         act(service.create(), {"states": [0] * 1000 * size, "masks": [[1, 0]] * 1000 * size}),
     )
+
+
+def named(service: Service, size: int) -> Iterator[Timed]:
+    """Fields, growth, planning, screening and downloads."""
+    fields = {f"f{n}": {"low": 0, "high": 1, "bins": 4} for n in range(10 * size)}
+    states = [
+        dict(zip(fields, row, strict=True)) for row in RANDOM.random((1000, len(fields))).tolist()
+    ]
+    for kind in ("table", "dqn"):
+        policy, body = service.create(kind, 4, fields=fields), json.dumps({"states": states})
+        yield (
+            f"/act, 1,000 states of 10 fields, {kind}",
+            typical(lambda: policy.ok("/act", body=body)),
+        )
+    grow = {"add_fields": {"shield": "flag"}, "add_actions": 1}
+    yield "Grow that network", seconds(lambda: done(policy, "", grow, "PATCH"))
+    yield "Download it", typical(lambda: policy.request("GET", "/local"))
+
+    table, side = service.create(actions=4, fields={"x": "integer", "y": "integer"}), 100 * size
+    cells = RANDOM.integers(0, (side, 100, 4), (500 * side, 3)).tolist()
+    lines = [
+        orjson.dumps([{"x": x, "y": y}, a, float(x == 0), {"x": (x + a - 1) % side, "y": y}])
+        + b"\n"
+        for x, y, a in cells
+    ]
+
+    def teach() -> None:
+        for start in range(0, len(lines), 500):
+            sender = {"Qloop-Sender": f"s{start // 500 % 10}"}
+            table.stream(b"".join(lines[start : start + 500]), "?wait=stored", **sender)
+        done(table, "/transitions", [])
+
+    yield "50,000 transitions of 10 senders into 10,000 named states", seconds(teach)
+    yield (
+        "Then, until planning has settled",
+        seconds(lambda: until(lambda: not table.describe()["live"]["busy"], 600)),
+    )
+    yield "Download that table", seconds(lambda: table.request("GET", "/local"))
+    yield "Export its log", seconds(lambda: table.request("GET", "/transitions"))
+    yield "Grow it", seconds(lambda: done(table, "", grow, "PATCH"))
+    yield "Export its log after that", seconds(lambda: table.request("GET", "/transitions"))
+    rebuild = {"version": 1, "without": "s0"}
+    yield "Rebuild it across the growth", seconds(lambda: done(table, "/rebuild", rebuild))
+    table.request("DELETE", "")
+
+
+def done(policy: Any, route: str, message: Any, method: str = "POST") -> None:
+    assert policy.request(method, route, message).status < 300
+    until(lambda: policy.post("/transitions", []).status == 200, 600)
 
 
 def history(service: Service, folder: Path, size: int) -> Iterator[Timed]:
@@ -99,7 +151,11 @@ def main() -> None:
             service = Service(folder, "eyes.pt")
             until(lambda: service.policy("eyes").post("/versions").status == 201)
             try:
-                for work, taken in (*requests(service, size), *history(service, folder, size)):
+                for work, taken in (
+                    *requests(service, size),
+                    *named(service, size),
+                    *history(service, folder, size),
+                ):
                     times.setdefault(work, []).append(taken * 1000)
             finally:
                 service.kill()

@@ -17,6 +17,8 @@ import psutil
 import urllib3
 from websockets.exceptions import WebSocketException
 
+import qloop
+
 from .services import Client, Service, free_port, until
 
 STATES, ACTIONS, ALPHA, GAMMA = 50, 3, 0.3, 0.9
@@ -50,7 +52,7 @@ def by_socket(policy, message_id, steps):
 
 
 class Sender(threading.Thread):
-    """Sends each message until it is acknowledged. `episode` makes every transition unique."""
+    """Sends each message until it is acknowledged. Every reward is unique."""
 
     def __init__(self, url, send, seed, stop, headers):
         super().__init__(daemon=True)
@@ -89,6 +91,23 @@ class Sender(threading.Thread):
         }
 
 
+class LocalPlayer(threading.Thread):
+    """The Python client, which acts from its own copy and delivers its steps when it can."""
+
+    def __init__(self, url, seed, stop):
+        super().__init__(daemon=True)
+        self.client, self.stop = qloop.Client("books", url, local=True), stop
+        self.random = random.Random(f"{seed} local")
+        self.acknowledged, self.retries = [], 0
+
+    def run(self):
+        while not self.stop.wait(0.005):
+            step = {"state": self.random.randrange(STATES), "reward": self.random.uniform(-1, 1)}
+            self.acknowledged.append(step | {"action": self.client.begin(step["state"])})
+            self.client.step(step["reward"], terminated=True)
+        self.client.close(60)
+
+
 def replay(log):
     """The textbook rule, written again without qloop."""
     table = [[0.0] * ACTIONS for _ in range(STATES)]
@@ -105,10 +124,10 @@ def replay(log):
 def check_books(policy, acknowledged):
     until(lambda: policy.post("/transitions", []).status == 200, 60)
     log = [json.loads(line) for line in policy.request("GET", "/transitions").data.splitlines()[1:]]
-    counts = Counter(step["episode"] for step in log)
+    counts = Counter(step["reward"] for step in log)
     assert max(counts.values()) == 1, "a transition was logged twice"
-    logged = {step["episode"]: step for step in log}
-    assert all(step.items() <= logged.get(step["episode"], {}).items() for step in acknowledged), (
+    logged = {step["reward"]: step for step in log}
+    assert all(step.items() <= logged.get(step["reward"], {}).items() for step in acknowledged), (
         "an acknowledged transition was lost"
     )
     served = policy.ok("/q", {"states": list(range(STATES))})["q_values"]
@@ -121,11 +140,12 @@ def create_books(service):
     service.policy("books").ok("", blank, "PUT")
 
 
-def start_senders(url, seed, headers=None):
+def start_senders(url, seed, headers=None, local_players=0):
     stop = threading.Event()
     senders = [
         Sender(url, send, seed, stop, headers) for send in (by_post, by_stream, by_step, by_socket)
     ]
+    senders += [LocalPlayer(url, f"{seed} {number}", stop) for number in range(local_players)]
     for sender in senders:
         sender.start()
 
@@ -143,7 +163,7 @@ def run(folder, kills, seed, *options, victims=("worker", "learner", "all"), env
     service = Service(folder, "--workers", 2, *options, port=port, env=env)
     try:
         create_books(service)
-        finish, killed = start_senders(service.url, seed), Counter()
+        finish, killed = start_senders(service.url, seed, local_players=2), Counter()
         books = Client(service.url).policy("books")
         until(lambda: books.describe()["transitions"]["applied"])
         for kill in range(kills):

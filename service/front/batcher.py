@@ -17,12 +17,15 @@ _WaitKey = tuple[Future[Any], float]
 
 # A pass of more multiplications than this, a few milliseconds' worth, runs on a thread.
 _HEAVY_PASS = 200_000_000
+_MOST_AT_ONCE = 8
 
 
 class Batcher:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._passes: dict[Network, list[tuple[Pass, Waits[Any], Done]]] = {}
+        # How many passes in a row were joined by nobody, and how many more will not wait for that.
+        self._lone = self._at_once = 0
         self._waits: dict[_WaitKey, tuple[asyncio.TimerHandle, list[_Paused]]] = {}
 
     def start(self, operation: Waits[Any], done: Done, result: Any = None) -> None:
@@ -38,10 +41,14 @@ class Batcher:
             done(error)
         else:
             if type(need) is Pass:
-                if (joined := self._passes.get(need.network)) is None:
-                    joined = self._passes[need.network] = []
-                    self._loop.call_soon(self._run_pass, need.network)
-                joined.append((need, operation, done))
+                if joined := self._passes.get(need.network):
+                    joined.append((need, operation, done))
+                elif self._at_once:
+                    self._at_once -= 1
+                    self._run_pass([(need, operation, done)])
+                else:
+                    self._passes[need.network] = [(need, operation, done)]
+                    self._loop.call_soon(self._run_shared_pass, need.network)
             elif type(need) is Wait:
                 self._wait(need, operation, done)
 
@@ -60,8 +67,14 @@ class Batcher:
         self.start(operation, done)
         return future
 
-    def _run_pass(self, network: Network) -> None:
+    def _run_shared_pass(self, network: Network) -> None:
         joined = self._passes.pop(network)
+        self._lone = self._lone + 1 if len(joined) == 1 else 0
+        self._at_once = min(self._lone, _MOST_AT_ONCE) if self._lone > 2 else 0
+        self._run_pass(joined)
+
+    def _run_pass(self, joined: list[tuple[Pass, Waits[Any], Done]]) -> None:
+        network = joined[0][0].network
         states = [need.states for need, _, _ in joined]
         work = sum(map(len, states)) // network.states.bytes_each * network.multiplications
         if work < _HEAVY_PASS and network.module is None:

@@ -27,6 +27,9 @@ from .websocket import WebSocket
 from .websocket_session import WebSocketSession
 
 _HEAD_BYTES = 2**16
+# A connection's heads mostly differ only in their Content-Length.
+_MOST_HEADS, _LONGEST_HEAD = 32, 1024
+_NO_REQUEST = b"", b"", b""
 # Stands in for a reply that is still due, so that uvicorn queues the next request behind it.
 _REPLY_DUE: Any = SimpleNamespace(response_complete=False)
 
@@ -53,6 +56,11 @@ class FastPath(HttpToolsProtocol):
         self._head_bytes: int | None = None
         self._last_head: list[Any] = []
         self._last_request: _Request | None = None
+        # Heads that came whole with their bodies, and need no parsing when they come again.
+        self._parsed: dict[bytes, tuple[_Request, int]] = {}
+        # Whether the parser is between requests, and the body that it has just completed.
+        self._between = True
+        self._latest: bytes | None = None
         # The body so far, while a request that is answered here is being read.
         self._body: bytes | None = None
         # The request whose reply is due, and when its body was complete.
@@ -69,12 +77,23 @@ class FastPath(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self.timeout_keep_alive_task is not None:
             self._unset_keepalive_if_required()
+        head, _, body = data.partition(b"\r\n\r\n") if self._between else _NO_REQUEST
+        if (known := self._parsed.get(head)) and known[1] == len(body) and self._is_free():
+            self._active = True
+            self._answer(known[0], body)
+            return
+        self._latest = None
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._upgrade(data[upgrade.args[0] :])
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
+        if body and self._latest == body and self._last_request and self._between:
+            if len(self._parsed) >= _MOST_HEADS or len(head) > _LONGEST_HEAD:
+                self._parsed.clear()
+            else:
+                self._parsed[head] = self._last_request, len(body)
         if self._head_bytes is not None:
             # Counted from the second packet on, as the first may have carried an earlier body.
             self._head_bytes += len(data) if self._head_bytes else 1
@@ -82,7 +101,7 @@ class FastPath(HttpToolsProtocol):
                 self.send_400_response("The request's headers are too large.")
 
     def on_message_begin(self) -> None:
-        self._head, self._length, self._head_bytes = [b""], b"", 0
+        self._head, self._length, self._head_bytes, self._between = [b""], b"", 0, False
 
     def on_url(self, url: bytes) -> None:
         self._head[0] += url
@@ -106,8 +125,7 @@ class FastPath(HttpToolsProtocol):
             self._last_request
             and self._length
             and int(self._length) <= SMALL_BYTES
-            and not (self._due or self.flow.write_paused)
-            and (self.cycle is None or self.cycle.response_complete)
+            and self._is_free()
         ):
             self._body = b""
             if self._last_request.continues:
@@ -122,12 +140,21 @@ class FastPath(HttpToolsProtocol):
             self._body += body
 
     def on_message_complete(self) -> None:
-        body, request = self._body, self._last_request
+        body, request, self._between = self._body, self._last_request, True
         if body is None or request is None:
             if not self.parser.should_upgrade():
                 super().on_message_complete()
             return
-        self._body, self._due, self._came = None, request, perf_counter()
+        self._body, self._latest = None, body
+        self._answer(request, body)
+
+    def _is_free(self) -> bool:
+        """Whether a reply may be written at once."""
+        cycle = self.cycle
+        return not (self._due or self.flow.write_paused) and (not cycle or cycle.response_complete)
+
+    def _answer(self, request: _Request, body: bytes) -> None:
+        self._due, self._came = request, perf_counter()
         operation = answer(self._worker, request.operation, request.call, body)
         self._front.batcher.start(operation, self._reply)
 
@@ -222,7 +249,7 @@ class FastPath(HttpToolsProtocol):
             self.transport.write(request.template % (len(body), body))
             self._worker.record(request.operation, self._came, request.head, request.call, reply)
         else:
-            self._last_request = None  # the keys may have changed
+            self._last_request, self._parsed = None, {}  # the keys may have changed
             self._write(request.operation, request.head, request.call, reply)
         if not self._keep_alive:
             self.transport.close()

@@ -4,6 +4,8 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import parse_headers
+from socket import IPPROTO_TCP, TCP_NODELAY
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -31,6 +33,25 @@ def test_a_client_that_sends_one_line_and_waits_is_acknowledged(front):
             totals = stream.totals()
             assert (totals["line"], totals["accepted"], totals["applied"]) == (line, line, True)
             assert policy.q(0) == [line, 0]
+
+
+def test_a_head_that_comes_again_is_answered_for_its_own_body(front):
+    policy = table_with(front, {0: [1, 2], 1: [2, 1]})
+    zero, one = (post(policy, "/act", {"state": state}) for state in (0, 1))
+    # Whole, split, two at once, and with a known head as the body of another request.
+    wrapped = policy.head("/act", f"Content-Length: {len(zero)}")
+    packets = [[zero], [one], [zero[:-3], zero[-3:]], [one + zero], [wrapped, zero], [one]]
+    with policy.connect() as connection, connection.makefile("rb") as replies:
+        connection.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)
+        answers = []
+        for parts in packets:
+            for part in parts:
+                connection.sendall(part)
+                policy.q(0)  # time for the service to read it alone
+            for _ in range(1 + (parts == [one + zero])):
+                length = int(parse_headers(replies.readline() and replies)["content-length"])
+                answers.append(json.loads(replies.read(length)).get("action"))
+    assert answers == [1, 0, 1, 0, 1, None, 0]
 
 
 def test_a_websocket_answers_every_op_in_order(front):
