@@ -101,23 +101,33 @@ def plan_for(
     if kind == "table":
         run, learning, game = _table_settings(env, preset, chosen, game, init)
         return TablePlan(environment, run, learning, has_real_numbers(env.observation_space), game)
+    run, learning, design, game = _network_settings(env, preset, chosen, game, init)
+    if design:
+        refuse_large_images(env, run.frames, design)
+    return NetworkPlan(replace(environment, frames=run.frames), run, learning, design, game)
+
+
+def _network_settings(
+    env: Env,
+    preset: dict[str, Any],
+    chosen: Mapping[str, Any],
+    game: SelfPlay | None,
+    init: Policy | None,
+) -> list[Any]:
     if chosen.get("exploration", "epsilon") != "epsilon":
         raise Invalid(
             "a network is trained with epsilon; uncertainty is for when served", "exploration"
         )
-    states = network_states(env)
-    defaults = self_play_settings.network_defaults(states) if game else _network_defaults(env)
+    defaults = _network_defaults(env)
     if game:
+        defaults = self_play_settings.network_defaults(network_states(env))
         steps = applied([Run()], [_only(layer, "steps") for layer in (defaults, chosen)])[0].steps
         defaults["evaluate_every"] = math.ceil(steps / 20)
     run, learning, design, game = applied(
-        [NetworkRun(), NetworkLearning(), Architecture(), game], [defaults, preset.get(kind, {})]
+        [NetworkRun(), NetworkLearning(), Architecture(), game], [defaults, preset.get("dqn", {})]
     )
     layers = [inherited_settings(init, chosen, learning), chosen]
-    run, learning, design, game = applied([run, learning, None if init else design, game], layers)
-    if design:
-        refuse_large_images(env, run.frames, design)
-    return NetworkPlan(replace(environment, frames=run.frames), run, learning, design, game)
+    return applied([run, learning, None if init else design, game], layers)
 
 
 def _table_settings(
