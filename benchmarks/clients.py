@@ -4,7 +4,9 @@ python -m benchmarks.clients [python] [javascript] [csharp] [--calls 3000]
 """
 
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
 import click
 
@@ -37,6 +39,28 @@ def microseconds(command: list[str], service: Service, calls: int, **options: ob
     return row
 
 
+def without_a_client(service: Service, calls: int) -> list[str]:
+    """The same requests on a bare socket: the service's share of a remote step."""
+    row = []
+    for blank, state in POLICIES.values():
+        kind = "dqn" if "state_size" in blank else "table"
+        policy, took = service.create(**{"kind": kind, "actions": 3} | blank), []
+        stretch = {"episode": "e", "states": [state] * 2, "actions": [0], "rewards": [0]}
+        queries = [{"state": state, "episode": "e", "previous": 0}]
+        with policy.connect() as connection:
+            for number in range(calls):
+                batches = [{"id": number, "episodes": [stretch]}]
+                body = compact({"batches": batches, "queries": queries}).encode()
+                request = policy.head("/play", f"Content-Length: {len(body)}") + body
+                began = time.perf_counter()
+                connection.sendall(request)
+                assert b'"accepted":1' in connection.recv(2**16)
+                took.append(time.perf_counter() - began)
+        row.append(f"{1e6 * median(took):,.0f}")
+        policy.request("DELETE", "")
+    return row
+
+
 @click.command()
 @click.argument("languages", nargs=-1, type=click.Choice(LANGUAGES))
 @click.option("--calls", default=3000)
@@ -45,6 +69,7 @@ def main(languages: tuple[str, ...], calls: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         service = Service(folder, "--max-lag", 10**7)
         try:
+            print(f"| bare socket | {' | '.join(without_a_client(service, calls))} |", flush=True)
             for language in languages or LANGUAGES:
                 command = driver_command(language, Path(folder))
                 for where, options in (("remote", {}), ("local", {"local": 1})):

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from examples import tictactoe
-from qloop import Client, Refused
+from qloop import Client
 
-from ..services import ROOT, Service, qloop, until
+from ..services import ROOT, Service, until
 from .driving import logged
 
 
@@ -128,28 +128,6 @@ def test_tic_tac_toe_by_self_play_never_loses_to_minimax(front):
 
     assert not loses("." * 9, True)
     assert not loses("." * 9, False)
-
-
-def test_create_needs_no_admin_key_for_a_policy_that_exists(serve, tmp_path):
-    service = serve()
-    name = service.create().name
-    key = qloop(
-        "keys",
-        "create",
-        "game",
-        "--role",
-        "learn",
-        "--policy",
-        name,
-        "--policy",
-        "typo",
-        cwd=tmp_path,
-    )
-    assert key.stderr == "The store has no policy named 'typo' yet.\n"
-    with Client(name, service.url, key=key.stdout.strip()) as client:
-        client.create(2)
-    with pytest.raises(Refused, match="limited to"):
-        Client("other", service.url, key=key.stdout.strip()).create(2)
 
 
 def test_the_action_played_may_be_given_by_name(front):

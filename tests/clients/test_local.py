@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from qloop import Client, Refused
+
 from ..players import locked_service
 from ..services import ROOT, Process, qloop, until
 from .cases import all_cases
@@ -187,6 +189,17 @@ def test_a_token_is_told_why_it_cannot_play_a_policy(admin, drive, tmp_path):
     assert '"download": true' in greeting(policy.name, local=1)
     policy.ok("", {"learning": {"download": True}}, "PATCH")
     assert greeting(policy.name, local=1) == "ready"
+
+
+def test_create_needs_no_admin_key_for_a_policy_that_exists(admin):
+    name = admin.create().name
+    scope = ["--role", "learn", "--policy", name, "--policy", "typo"]
+    key = qloop("keys", "create", "game", *scope, cwd=admin.log_file.parent)
+    assert key.stderr == "The store has no policy named 'typo' yet.\n"
+    with Client(name, admin.url, key=key.stdout.strip()) as client:
+        client.create(2)
+    with pytest.raises(Refused, match="limited to"):
+        Client("other", admin.url, key=key.stdout.strip()).create(2)
 
 
 def test_the_arena_example_learns_through_an_outage_and_a_restart(front, relay, tmp_path):

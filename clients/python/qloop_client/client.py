@@ -81,7 +81,7 @@ class Client(Player):
         asked.setdefault("kind", "dqn" if is_network else "table")
         given = asked.get("actions")
         self._shared.names = given if type(given) is list else None
-        count = int(given) if type(given) in (int, float) else len(self._shared.names or ())
+        count = int(given) if isinstance(given, (int, float)) else len(self._shared.names or ())
         link.known_actions = count if count > 0 else None
         with suppress(TimeoutError):
             if (reply := link.create(asked).result(_CREATE_SECONDS)).status == 401:
@@ -91,8 +91,7 @@ class Client(Player):
     def step_all(self, steps: Mapping[Player, Mapping[str, Any]]) -> dict[Player, int | None]:
         """`step` for many players in one request. Each has that call's arguments, by name."""
         for player, arguments in steps.items():
-            player._step(False, **arguments)
-        self._shared.link.hurry()
+            player._step(True, **arguments)
         until = time.monotonic() + self.deadline
         refusals, actions = list[Refused](), dict[Player, int | None]()
         for player in steps:

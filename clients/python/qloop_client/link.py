@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from concurrent.futures import Future
-from typing import Any
+from typing import NamedTuple
 from weakref import WeakSet
 
 import orjson
@@ -26,8 +26,18 @@ _CREATE_SECONDS = 0.05
 _MOST_QUERIES, _LONGEST_PAUSE = 1000, 5
 # On closing, a service that is silent for so long is taken to be away.
 _SILENT_SECONDS = 1.0
+# What reading a reply of the wrong form raises.
+_UNUSABLE = (LookupError, TypeError, ValueError)
 
 _links: WeakSet["Link"] = WeakSet()
+
+
+class _Play(NamedTuple):
+    """One request to `/play`. Its body is empty if there is nothing to send."""
+
+    asked: list[tuple[Json, Future[Json]]]
+    batches: list[Batch]
+    body: bytes
 
 
 class Link:
@@ -48,6 +58,8 @@ class Link:
         # For each player, its latest question.
         self._queries: dict[object, tuple[Json, Future[Json]]] = {}
         self._creation: tuple[bytes, Future[Reply]] | None = None
+        # What a caller began, and could not wait for.
+        self._unfinished: _Play | None = None
         # When each kind of request is next due, and when the one under way began.
         self._ask_at, self._send_at, self._retry_at, self._asked_at = math.inf, 0.0, 0.0, math.inf
         self._download_at = time.monotonic() + _CREATE_SECONDS if local else math.inf
@@ -71,21 +83,38 @@ class Link:
         elif not self.outbox.add(step):
             self.warn_once("the queue is full, so new steps are dropped: see `queue_size`")
 
-    def ask(self, player: object, query: Json, hurry: bool) -> Future[Json]:
-        """An empty query only has the steps so far sent. The answer is empty if there is none."""
+    def ask(self, player: object, query: Json, waits: bool) -> Future[Json]:
+        """An empty query only has the steps so far sent. The answer is empty if there is none.
+
+        A caller that `waits` goes on to call `wait`, which is what sends the query.
+        """
         answer: Future[Json] = Future()
         with self._changed:
             self._queries[player] = query, answer
-            due = time.monotonic() + (0 if hurry else _GATHER_SECONDS)
-            if due < self._ask_at:
+            if (due := time.monotonic() + _GATHER_SECONDS) < self._ask_at:
                 self._ask_at = due
-                self._changed.notify_all()
+                if not waits:
+                    self._changed.notify_all()
         return answer
 
-    def hurry(self) -> None:
-        with self._changed:
-            self._ask_at = 0 if self._queries else math.inf
-            self._changed.notify_all()
+    def wait(self, answer: Future[Json], until: float) -> Json:
+        """If the line is free, the caller makes the request itself, which wakes no thread."""
+        if not answer.done():
+            with self._changed:
+                is_free = not (
+                    self._asked_at < math.inf or self._creation or self._stopped.is_set()
+                )
+                if is_free:
+                    asked = self._take_line()
+                elif self._queries:
+                    self._ask_at = 0
+                    self._changed.notify_all()
+            if is_free:
+                self._play_by(asked, until)
+        try:
+            return answer.result(max(0, until - time.monotonic()))
+        except TimeoutError:
+            return {}
 
     def create(self, blank: Json) -> Future[Reply]:
         """It is tried until the service answers. The future has the first reply."""
@@ -167,27 +196,58 @@ class Link:
                 self._abandoned = False
                 threading.Thread(target=self.finish, daemon=True).start()
             with self._changed:
-                now = time.monotonic()
+                now, unfinished, self._unfinished = time.monotonic(), self._unfinished, None
                 sends_at = max(self._retry_at, self._send_at if len(self.outbox) else math.inf)
                 creates_at = self._retry_at if self._creation else math.inf
                 downloads_at = max(self._retry_at, self._download_at)
-                if (due := min(self._ask_at, sends_at, creates_at, downloads_at)) > now:
-                    self._changed.wait(min(due - now, _TICK_SECONDS))
-                    continue
-                asked = [self._queries.pop(one) for one in list(self._queries)[:_MOST_QUERIES]]
-                self._ask_at, self._asked_at = now if self._queries else math.inf, now
+                if not unfinished:
+                    due = min(self._ask_at, sends_at, creates_at, downloads_at)
+                    if self._asked_at < math.inf:  # a caller has the line
+                        due = math.inf
+                    if due > now:
+                        self._changed.wait(min(due - now, _TICK_SECONDS))
+                        continue
+                    asked = self._take_line()
             try:
+                if unfinished:
+                    self._play(unfinished)
+                    continue
                 if creates_at <= now:
                     self._create()
                 if asked or sends_at <= now:
-                    self._play(asked)
+                    self._play(self._next_play(asked))
                 if downloads_at <= now and not self._creation:
                     self._asked_at = time.monotonic()
                     self._download()
-            except (LookupError, TypeError, ValueError) as error:
-                self._must_retry(Reply(502, {"detail": f"a reply cannot be used: {error!r}"}))
-            self._asked_at = math.inf
+            except _UNUSABLE as error:
+                self._retry_after_unusable(error)
+            finally:
+                self._asked_at = math.inf
         self.service.close()
+
+    def _take_line(self) -> list[tuple[Json, Future[Json]]]:
+        """With the lock held. Gives the questions for the next request."""
+        asked = [self._queries.pop(one) for one in list(self._queries)[:_MOST_QUERIES]]
+        self._ask_at, self._asked_at = 0 if self._queries else math.inf, time.monotonic()
+        return asked
+
+    def _play_by(self, asked: list[tuple[Json, Future[Json]]], until: float) -> None:
+        """On a caller's thread, which has the line. However that ends, the line is passed on."""
+        unfinished = None
+        try:
+            play = unfinished = self._next_play(asked)
+            if play.body and (reply := self.service.post_by("/play", play.body, until)):
+                unfinished = None
+                self._answer(play, reply)
+        except _UNUSABLE as error:
+            self._retry_after_unusable(error)
+        finally:
+            with self._changed:
+                self._unfinished = unfinished
+                if not unfinished:
+                    self._asked_at = math.inf
+                if unfinished or self._queries or self._creation or len(self.outbox):
+                    self._changed.notify_all()
 
     def _create(self) -> None:
         assert self._creation
@@ -204,21 +264,24 @@ class Link:
         if not first.done():  # as it is on a later try
             first.set_result(reply)
 
-    def _play(self, asked: list[tuple[Json, Future[Json]]]) -> None:
+    def _next_play(self, asked: list[tuple[Json, Future[Json]]]) -> _Play:
         batches: list[Batch] = []
         if time.monotonic() >= self._retry_at and not self._creation:
             self.outbox.seal()
             batches = self.outbox.oldest()
         queries = [query for query, _ in asked if query]
-        choices: Any = ()
-        if batches or queries:
-            sealed = [orjson.Fragment(batch.data) for batch in batches]
-            message = {"batches": sealed, "queries": queries, "known_actions": self.known_actions}
-            reply = self.service.request("POST", "/play", orjson.dumps(message))
-            self._settle(reply, batches)
-            choices = reply.body.get("choices", ())
-        choices = iter(choices)
-        for query, answer in asked:
+        sealed = [orjson.Fragment(batch.data) for batch in batches]
+        message = {"batches": sealed, "queries": queries, "known_actions": self.known_actions}
+        return _Play(asked, batches, orjson.dumps(message) if batches or queries else b"")
+
+    def _play(self, play: _Play) -> None:
+        reply = self.service.request("POST", "/play", play.body) if play.body else Reply(200, {})
+        self._answer(play, reply)
+
+    def _answer(self, play: _Play, reply: Reply) -> None:
+        self._settle(reply, play.batches)
+        choices = iter(reply.body.get("choices", ()))
+        for query, answer in play.asked:
             answer.set_result(next(choices, {}) if query else {})
 
     def _settle(self, reply: Reply, batches: list[Batch]) -> None:
@@ -242,11 +305,11 @@ class Link:
 
     def _download(self) -> None:
         held = self.copy.document["tag"] if self.copy else ""
-        reply, wait = self.service.request("GET", "/local", None, held), _LONGEST_PAUSE
+        reply, wait = self.service.request("GET", "/local", held=held), _LONGEST_PAUSE
         if reply.status == 200:
             try:
                 self.copy = LocalCopy(reply.body, self.copy)
-            except (LookupError, TypeError, ValueError) as error:
+            except _UNUSABLE as error:
                 self._refuse_once(f"the download cannot be used: {error!r}")
         if reply.status in (200, 304) and self.copy:
             self.copy.allow_unknown(None)
@@ -268,6 +331,9 @@ class Link:
         self._pause = min(2 * self._pause + 0.05, _LONGEST_PAUSE) * random.uniform(0.8, 1)
         self._retry_at = time.monotonic() + max(self._pause, reply.retry_after)
         return True
+
+    def _retry_after_unusable(self, error: Exception) -> None:
+        self._must_retry(Reply(502, {"detail": f"a reply cannot be used: {error!r}"}))
 
     def _refuse_once(self, detail: str) -> None:
         if detail not in self._said:

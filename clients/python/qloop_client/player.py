@@ -101,16 +101,16 @@ class Player:
         self._step(False, reward, state, mask, terminated, truncated, played)
         return self._result(None)
 
-    def _begin(self, state: Any, mask: Mask, hurry: bool) -> None:
+    def _begin(self, state: Any, mask: Mask, waits: bool) -> None:
         copy, self._state = self._shared.link.copy, _frozen(state)
         self._episode = secrets.token_hex(8)
         on_trial = copy and self._reports and random.random() < copy.share
         self._challenger = copy.challenger if copy and on_trial else 0
-        self._ask(state, _flags(mask), None, hurry)
+        self._ask(state, _flags(mask), None, waits)
 
     def _step(
         self,
-        hurry: bool,
+        waits: bool,
         reward: float,
         state: Any = None,
         mask: Mask = None,
@@ -127,7 +127,7 @@ class Player:
         if over:
             self._episode, self._answer = "", None
         elif link.local:
-            self._ask(state, flags, previous, hurry)
+            self._ask(state, flags, previous, waits)
         if self._reports:
             chance, version = last[1:3] if action == last.action else (None, None)
             following = self._choice.action if link.local and not over else None
@@ -136,9 +136,9 @@ class Player:
         if link.local:
             return
         if not over:
-            self._ask(state, flags, action, hurry)
+            self._ask(state, flags, action, waits)
         elif self._reports:
-            self._answer = link.ask(self, {}, hurry)
+            self._answer = link.ask(self, {}, waits)
 
     def _played(self, played: int | str | None) -> int | str:
         if played is None or played == self._choice.name:
@@ -149,7 +149,7 @@ class Player:
         names = shared.names or (shared.link.copy and shared.link.copy.names) or []
         return names.index(played) if played in names else played
 
-    def _ask(self, state: Any, mask: list[bool] | None, previous: Any, hurry: bool) -> None:
+    def _ask(self, state: Any, mask: list[bool] | None, previous: Any, waits: bool) -> None:
         link, self._asked_skill = self._shared.link, self.skill
         if link.local:
             self._choose_locally(link.copy, state, mask, previous)
@@ -158,7 +158,7 @@ class Player:
         query_more = {"episode": self._episode, "previous": previous}
         self._asking = state, mask
         self._answer = link.ask(
-            self, query | (query_more if self._reports else {"epsilon": 0}), hurry
+            self, query | (query_more if self._reports else {"epsilon": 0}), waits
         )
         newest = self._newest
         self._answer.add_done_callback(lambda answer: _note(answer.result(), newest))
@@ -186,10 +186,7 @@ class Player:
         link, pending, self._answer = self._shared.link, self._answer, None
         answer: Json = {}
         if pending and until is not None and not link.is_stalled(self._shared.deadline):
-            try:
-                answer = pending.result(max(0, until - time.monotonic()))
-            except TimeoutError:
-                answer = {}
+            answer = link.wait(pending, until)
         refusal, link.refusal = (None, link.refusal) if link.local else (link.refusal, None)
         if refusal or "detail" in answer:
             self._episode = ""
