@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, inspect
 
 from .errors import Invalid, shown, unknown_name
 
@@ -188,8 +188,33 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         try:
             checked[name] = msgspec.convert(_whole_as_int(value), types[name])
         except msgspec.ValidationError as error:
-            raise Invalid(f"{shown(value)} is not allowed: {error}", name) from None
+            cause = error.__cause__ or f"expected {_expected(inspect.type_info(types[name]))}"
+            raise Invalid(f"{shown(value)} is not allowed: {cause}", name) from None
     return msgspec.structs.replace(settings, **_with_implied(settings, checked))
+
+
+def _expected(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.Metadata():
+            return _expected(kind.type)
+        case inspect.IntType() | inspect.FloatType():
+            bounds = {"above": kind.gt, "at least": kind.ge, "at most": kind.le}
+            limits = [f"{word} {at:,.12g}" for word, at in bounds.items() if at is not None]
+            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            return f"{number}, {' and '.join(limits)}" if limits else number
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.LiteralType():
+            return f"one of {', '.join(map(str, kind.values))}"
+        case inspect.UnionType():
+            return " or ".join(map(_expected, kind.types))
+        case inspect.TupleType():
+            return f"a list of {len(kind.item_types)} numbers"
+        case inspect.VarTupleType() | inspect.ListType():
+            return f"a list, each {_expected(kind.item_type)}"
+        case inspect.NoneType():
+            return "null"
+    return "text"
 
 
 def _with_implied(settings: Any, changes: dict[str, Any]) -> dict[str, Any]:

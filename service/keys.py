@@ -3,10 +3,12 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..models.errors import Invalid, unknown_name
 from ..models.guard.senders import PLAYER
-from .api.access import SUPPLIED_KEY, digest_of, new_key
+from .api.access import ADMIN, ROLES, SUPPLIED_KEY, Grant, Key, Keyring, digest_of, new_key
+from .api.replies import Problem
 from .store import catalogue, keys
 from .store.database import Store
 from .store.history import senders_lately
@@ -35,6 +37,35 @@ def create_key(
     if not first:
         _tell_workers(store)
     return secret
+
+
+def mint_token(store: Store, supplied: str, signer: str | None, asked: dict[str, Any]) -> str:
+    """As `TokenSchema` asks, signed by the admin key of that name, or by the only one.
+
+    `supplied` is the secret in QLOOP_ADMIN_KEY, if any.
+    """
+    with store.reading() as connection:
+        stored, blocked = keys.listed(connection), keys.blocked_players(connection)
+    known = [Key(one.name, one.digest, one.role, one.policies) for one in stored]
+    known += [Key(SUPPLIED_KEY, digest_of(supplied), ADMIN)] * bool(supplied)
+    admins = {key.name: key for key in known if key.role == ADMIN}
+    if not admins:
+        raise Invalid("a token is signed by an admin key: see `qloop keys create`")
+    if signer is None and len(admins) > 1:
+        raise Invalid(f"say which key is to sign it: {', '.join(admins)}", "--key")
+    if (key := admins.get(signer or next(iter(admins)))) is None:
+        raise Invalid(unknown_name("admin key", signer or "", admins), "--key")
+    issuer = Grant(key.name, key.role, key.policies, key.digest)
+    try:
+        return Keyring([key], blocked).token(
+            issuer,
+            asked["player"],
+            ROLES.index(asked["role"]),
+            asked.get("policies"),
+            asked["seconds"],
+        )[0]
+    except Problem as refusal:
+        raise Invalid(str(refusal)) from None
 
 
 def block_player(store: Store, player: str, wanted: bool) -> str:

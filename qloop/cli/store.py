@@ -1,7 +1,9 @@
 """The commands that work on a store itself: `qloop store` and `qloop keys`."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -68,6 +70,26 @@ def create(name: str, role: str, policies: tuple[str, ...], store: str) -> None:
         for policy in policies:
             if catalogue.find(connection, policy) is None:
                 click.echo(f"The store has no policy named {policy!r} yet.", err=True)
+
+
+@keys.command()
+@click.argument("player")
+@click.option("--role", type=click.Choice(["act", "learn"]), default="learn", show_default=True)
+@click.option(
+    "--policy", "policies", multiple=True, help="Limit the token to this policy; may be repeated."
+)
+@click.option("--seconds", default=3600, show_default=True, help="How long it lasts.")
+@click.option("--key", help="The name of the admin key that signs it, if there are several.")
+@store_option
+def token(key: str | None, store: str, policies: tuple[str, ...], **asked: Any) -> None:
+    """Print a token for one PLAYER, for a game to use in place of a key."""
+    from ..service.api.admin_schemas import TokenSchema, load
+    from ..service.keys import mint_token
+    from ..service.store.database import Store
+
+    asked = load(TokenSchema(), asked | {"policies": list(policies)})
+    supplied = os.environ.get("QLOOP_ADMIN_KEY", "")
+    click.echo(mint_token(Store(store, create=False), supplied, key, asked))
 
 
 @keys.command("list")

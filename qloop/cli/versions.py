@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ..models.errors import Invalid
+from ..service.wording import figure
 from .options import FILE, url_option
 from .reports import read_policy, write_keeping
 
@@ -34,7 +35,11 @@ def push(file: Path, name: str | None, trial: bool, url: str) -> None:
 
 @click.command()
 @click.argument("policy")
-@click.option("--version", required=True, type=click.IntRange(1), help="The version to start from.")
+@click.option(
+    "--version",
+    type=click.IntRange(1),
+    help="The version to start from; by default the last from before that sender came.",
+)
 @click.option("--without", required=True, metavar="SENDER", help="Whose transitions to leave out.")
 @click.option(
     "--ignore-rollbacks",
@@ -127,7 +132,7 @@ _EVENTS = 3
 @click.option("--save", is_flag=True, help="First save the served values as a new version.")
 @url_option
 def versions(policy: str, save: bool, url: str) -> None:
-    """List a served POLICY's versions and latest events. Returns are those that anyone reported."""
+    """List a served POLICY's versions and latest events. Each return is that version's own."""
     from ..remote import Remote
 
     remote = Remote(url, policy)
@@ -154,25 +159,29 @@ def versions(policy: str, save: bool, url: str) -> None:
 @click.command()
 @click.argument("policy")
 @click.option("--since", type=click.IntRange(0), help="Read the log after this revision.")
+@click.option("--search", default="", help="Only senders whose name contains this.")
 @url_option
-def senders(policy: str, since: int | None, url: str) -> None:
-    """List who sent a served POLICY its latest 100,000 transitions, and who is set aside."""
+def senders(policy: str, since: int | None, search: str, url: str) -> None:
+    """List who sent a served POLICY its latest 100,000 transitions, the unusual first."""
+    from urllib.parse import urlencode
+
     from ..remote import Remote
 
     remote = Remote(url, policy)
-    reply = remote.call("GET", "/senders" if since is None else f"/senders?since={since}")
+    query = urlencode({"since": "" if since is None else since, "search": search})
+    reply = remote.call("GET", f"/senders?{query}")
     rows = [
         [
             _marked(one),
             *(one[name] for name in ("transitions", "episodes", "mean_return")),
-            "{:g} to {:g}".format(*one["rewards"]),
+            " to ".join(map(figure, one["rewards"])),
             _when(one),
         ]
         for one in reply["senders"]
     ]
     _echo_table(["Sender", "Transitions", "Episodes", "Return", "Rewards", "Last heard"], rows)
-    if more := reply["total"] - len(rows):
-        click.echo(f"And {more:,} who sent less.")
+    if more := reply["hidden"]:
+        click.echo(f"And {more:,} more: see --search.")
     _echo_hints(remote.call("GET"))
 
 
@@ -182,7 +191,8 @@ def _marked(sender: dict[str, Any]) -> str:
     count = sender["set_aside_transitions"]
     aside = " (set aside)" if sender["set_aside"] else f" ({count:,} set aside)" if count else ""
     flags = "".join(f" ({flag})" for flag in ("trusted", "blocked") if sender[flag])
-    return f"{sender['sender'] or '(none)'}{aside}{undone}{flags}"
+    unusual = f" ({sender['unusual']})" * bool(sender["unusual"] and not aside)
+    return f"{sender['sender'] or '(none)'}{aside}{undone}{flags}{unusual}"
 
 
 def _when(about: dict[str, Any]) -> str:
@@ -192,7 +202,7 @@ def _when(about: dict[str, Any]) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, str):  # a player chooses their own name, and must not steer the terminal
         return value if value.isprintable() else ascii(value)
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else figure(value)
 
 
 def _echo_table(headings: Sequence[str], rows: list[list[Any]]) -> None:

@@ -47,7 +47,7 @@ class RollbackSchema(Schema):
 
 
 class RebuildSchema(Schema):
-    version = whole("The version to start from.", required=True)
+    version = whole("The version to start from. By default, the last from before that sender came.")
     without = fields.String(required=True, metadata={"description": "The sender to leave out."})
     ignore_rollbacks = fields.Boolean(
         load_default=False,

@@ -111,13 +111,30 @@ class PolicySchema(Schema):
 class VersionsSchema(Schema):
     versions = fields.List(
         fields.Dict(),
-        **_about("Each one's `version`, `origin`, `revision`, `time` and live returns."),
+        **_about("Each one's `version`, `origin`, `revision`, `time` and own returns."),
     )
     version = fields.Integer(**_about("The one that the served values started from."))
     learned_since = fields.Integer(**_about("How many transitions they have learned since."))
 
 
+_VERDICT = (
+    "The `direction` of its returns, with a `detail`; and `findings`, each with a `problem`, "
+    "`advice`, `remedies` and perhaps a `sender`."
+)
+
+
+class VerdictsSchema(Schema):
+    verdicts = fields.Dict(**_about(f"By the name of each policy. {_VERDICT}", required=True))
+
+
 class ActivitySchema(Schema):
+    id = fields.Integer(**_about("Differs for a policy that was deleted and created again."))
+    time = fields.Float(**_about("The service's clock, in seconds since 1970."))
+    verdict = fields.Dict(**_about(_VERDICT))
+    seen = fields.Integer(**_about("Transitions believed since the last rollback or upload."))
+    local_players = fields.Dict(
+        **_about("Who asked this host for a copy in five minutes: a `total`, and some `senders`.")
+    )
     points = fields.List(fields.Dict(), **_about("Figures over time, a second or more apart."))
     actions = fields.List(fields.Dict(), **_about("Each `action` with its recent `share`."))
     table_states = fields.Integer(allow_none=True)
@@ -129,16 +146,24 @@ class SendersSchema(Schema):
     senders = fields.List(
         fields.Dict(),
         **_about(
-            "Up to 100: counts, `rewards`, and if `set_aside`, `trusted`, `blocked` or `undone`."
+            "Up to 100, the unusual first: counts, `rewards`, and if `set_aside`, `unusual`, "
+            "`trusted`, `blocked` or `undone`."
         ),
     )
     total = fields.Integer(**_about("How many senders there were."))
+    hidden = fields.Integer(**_about("How many more match than are listed."))
     since = fields.Integer(**_about("The revision after which the log was read."))
 
 
 class RowsSchema(Schema):
     total = fields.Integer(**_about("How many states match."))
-    rows = fields.List(fields.Dict(), **_about("Each one's `state`, `q_values` and best `action`."))
+    rows = fields.List(
+        fields.Dict(),
+        **_about(
+            "Each one's key as `state`, a `label` with ranges and names, an `example` of a state "
+            "that falls there, its `q_values` and its best `action`."
+        ),
+    )
 
 
 class PoliciesSchema(Schema):

@@ -11,7 +11,7 @@ from ...models.transitions import Check, flag, number
 from . import limits
 from .fields import Checked, Context, always, batch_limit, count, each, label, positive, share
 
-_STATE = {"type": ["integer", "string", "array", "object"], "example": [0, 0.1, 0.02, 0]}
+_STATE = {"type": ["integer", "string", "array", "object"]}
 _MASK = {"type": "array", "items": {"type": ["boolean", "integer"]}}
 _ACTION = {"type": ["integer", "string"]}
 _LABEL = {"type": ["string", "integer"]}

@@ -11,17 +11,8 @@ export function el(tag, ...children) {
     else if (key === "style") Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
     else if (value !== false) element.setAttribute(key, value);
   }
-  element.append(...children.flat(2).filter((child) => child || child === 0));
+  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;
-}
-
-/** Replaces the content if it differs, and keeps the keyboard's place in it. */
-export function fill(parent, ...children) {
-  const next = el("div", ...children);
-  if (next.innerHTML === parent.innerHTML) return;
-  const focused = parent.contains(document.activeElement) && document.activeElement.dataset.id;
-  parent.replaceChildren(...next.childNodes);
-  if (focused) [...parent.querySelectorAll("[data-id]")].find((one) => one.dataset.id === focused)?.focus();
 }
 
 export const card = (title, ...content) => el("section.card", { "aria-label": title }, el("h2", title), ...content);
@@ -34,23 +25,38 @@ export const figures = (named) =>
 export const table = (headings, rows) =>
   el("table", headings && el("thead", el("tr", headings.map((text) => el("th", text)))), el("tbody", rows));
 
-/** Each row is a name, a length from 0 to 1, its text, and whether to stress it. */
-export const bars = (rows) =>
-  el("div.bars", rows.map(([name, length, text, best]) => [
+/** Each row is a name, a value, its text, and whether to stress it. Every bar starts at zero. */
+export function bars(rows) {
+  const [low, high] = [Math.min, Math.max].map((extreme) => extreme(0, ...rows.map(([, value]) => value)));
+  const percent = (length) => `${((100 * length) / (high - low || 1)).toFixed(1)}%`;
+  return el("div.bars", rows.map(([name, value, text, best]) => [
     el("span", name),
-    el(best ? "div.bar.best" : "div.bar", { style: { width: `${100 * length}%` } }),
+    el("div", el(best ? "div.bar.best" : "div.bar", { style: { "margin-left": percent(Math.min(value, 0) - low), width: percent(Math.abs(value)) } })),
     el("span", text),
   ]));
+}
+
+/** The service's own words, which may begin with a name, and so keep their case. */
+export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/(?<![.?…])$/, ".");
 
 export function number(value) {
   if (value === null || value === undefined) return "–";
   const size = Math.abs(value);
-  const notation = size >= 1e5 ? "compact" : size && size < 1e-3 ? "scientific" : "standard";
+  if (size && size < 1e-6) return "≈0";
+  const notation = size >= 1e15 ? "scientific" : size >= 1e5 ? "compact" : "standard";
   const digits = notation === "standard" && size >= 1000 ? 5 : 3;
-  return value.toLocaleString("en", { notation, maximumSignificantDigits: digits });
+  return value.toLocaleString("en", { notation, maximumSignificantDigits: digits, signDisplay: "negative" });
 }
 
-export const clock = (seconds) => new Date(1000 * seconds).toLocaleTimeString([], { hour12: false });
+export const clock = (seconds) => new Date(1000 * seconds).toLocaleTimeString([], { hourCycle: "h23" });
+
+export const moment = (seconds) =>
+  `${new Date(1000 * seconds).toLocaleDateString([], { day: "numeric", month: "short" }).replace(" ", "\u00a0")} ${clock(seconds)}`;
+
+export function span(seconds) {
+  const [size, unit] = [[86_400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= size) ?? [1, "second"];
+  return Math.floor(seconds / size).toLocaleString("en", { style: "unit", unit, unitDisplay: "long" });
+}
 
 /** A colour of the style sheet, as it is in the current scheme, for drawing on a canvas. */
 export function colour(name) {
@@ -61,9 +67,9 @@ export function colour(name) {
 }
 
 let toastTimer;
-export function toast(text) {
+export function toast(text, ms = 6000) {
   const element = document.getElementById("toast");
   element.textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.textContent = ""), 5000);
+  if (ms < Infinity) toastTimer = setTimeout(() => (element.textContent = ""), ms);
 }

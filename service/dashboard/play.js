@@ -2,112 +2,127 @@
 
 import { Client } from "../clients/javascript/qloop.js";
 import { Problem, call, key, policyPath, serviceUrl } from "./api.js";
-import { card, colour, el, figures, fill, number, toast } from "./dom.js";
-import { ACTIONS, COLUMNS, LEARNING, Pong, ROWS } from "./pong.js";
+import { doing, said } from "./commands.js";
+import { Court } from "./court.js";
+import { card, el, figures, number, sentence, toast } from "./dom.js";
+import { ACTIONS, LEARNING, Pong } from "./pong.js";
+import { fill } from "./redraw.js";
 import { gridCard } from "./values.js";
 
-const [FRAME_MS, CELL] = [75, 48];
+const FRAME_MS = 75;
 // Fast-forward is held back, since what is learned arrives once a second and should be seen to help.
 const [FAST_MS, FAST_FRAMES] = [16, 10];
-const KEYS = { ArrowUp: -1, w: -1, ArrowDown: 1, s: 1 };
+const PATH = policyPath("pong");
 
-/** Draws the game `part` of the way from where it was a frame ago. */
-function draw(canvas, was, game, part, colours) {
-  const pen = canvas.getContext("2d");
-  const between = (from, to) => (Math.abs(to - from) > 1 ? to : from + (to - from) * part);
-  const block = (fillStyle, x, y, width, height) => {
-    Object.assign(pen, { fillStyle }).beginPath();
-    pen.roundRect(...[x + 0.5 - width / 2, y + 0.5 - height / 2, width, height].map((cells) => cells * CELL), CELL);
-    pen.fill();
-  };
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  for (let row = 0; row < ROWS; row++) block(colours.line, (COLUMNS - 1) / 2, row, 0.08, 0.5);
-  Object.assign(pen, { font: `600 ${CELL}px system-ui`, textAlign: "center", fillStyle: colours.soft });
-  pen.fillText(game.score.left, canvas.width * 0.38, CELL * 1.4);
-  pen.fillText(game.score.right, canvas.width * 0.62, CELL * 1.4);
-  block(colours.second, -0.2, between(was.left, game.left), 0.35, 3);
-  block(colours.accent, COLUMNS - 0.8, between(was.right, game.right), 0.35, 3);
-  block(colours.ink, between(was.x, game.ball.x) * 0.96 + 0.34, between(was.y, game.ball.y), 0.5, 0.5);
-}
+// It outlives the page, so that the score stays, and its client goes on sending the moves that wait.
+let game;
+
+const newGame = () => new Pong(new Client("pong", { url: serviceUrl, key: key(), local: true, cacheDir: "qloop-play" }));
 
 export function playPage() {
-  const client = new Client("pong", { url: serviceUrl, key: key(), local: true });
-  const game = new Pong(client);
+  (game ??= newGame()).client.key = key();
   const snapshot = () => ({ ...game.ball, left: game.left, right: game.right });
-  let [mode, open, ready, wants, held, was, frameAt, grid] = ["stopped", true, false, 5, 0, snapshot(), 0, null];
-  let colours = {};
+  // `created` is the client that has made sure of the policy.
+  let [mode, open, forgetting, created, was, frameAt, grid] = ["stopped", true, false, null, snapshot(), 0, undefined];
+  // Without a copy of the policy, the opponent would only be the client's fallback.
+  const canPlay = () => !forgetting && game.client.version !== null;
 
-  const canvas = el("canvas.court", {
-    width: COLUMNS * CELL,
-    height: ROWS * CELL,
-    tabindex: 0,
-    "aria-label": "Pong. Move your paddle with the up and down arrows.",
-    onpointermove: (event) => (wants = Math.floor((event.offsetY / canvas.clientHeight) * ROWS)),
-    onkeydown: (event) => event.key in KEYS && (event.preventDefault(), (held = KEYS[event.key]), (wants = game.left + held)),
-    onkeyup: () => (held = 0),
-  });
+  const court = new Court(() => mode === "stopped" && setMode("playing"), () => setMode(mode === "stopped" ? "playing" : "stopped"));
   const modes = Object.entries({ playing: "Play", fast: "Fast-forward" }).map(([name, text]) =>
     el("button", { "aria-pressed": "false", name, onclick: () => setMode(mode === name ? "stopped" : name) }, text));
-  const forget = () => call(`${policyPath("pong")}/rollback`, "POST", { version: 1 }).then(() => {
-    Object.assign(game, { returned: [], score: { left: 0, right: 0 } });
-    toast("It is blank again.");
-  }, (problem) => toast(problem.message));
   const [numbers, beside] = [el("div"), el("div.stack.roomy")];
 
   function setMode(next) {
     mode = next;
     modes.forEach((button) => button.setAttribute("aria-pressed", button.name === mode));
-    if (mode === "playing") canvas.focus();
+    if (mode === "playing") court.canvas.focus();
+  }
+
+  async function forget() {
+    court.canvas.focus({ preventScroll: true });
+    await call(PATH);
+    forgetting = true;
+    try {
+      // The moves that still wait would otherwise be learned afterwards.
+      await game.client.close();
+      return said(await call(`${PATH}/rollback`, "POST", { version: 1 }), "It is blank again.");
+    } finally {
+      game = newGame();
+      await create().finally(() => (forgetting = false));
+    }
+  }
+
+  async function create() {
+    const { client } = game;
+    await client.create(ACTIONS, { learning: LEARNING }).catch((refusal) => Promise.reject(new Problem(409, refusal.message)));
+    created = client;
   }
 
   async function run() {
     while (open) {
       [was, frameAt] = [snapshot(), performance.now()];
-      if (held) wants = game.left + held;
       try {
-        if (ready && mode === "playing") game.frame(wants);
-        if (ready && mode === "fast") for (let frame = 0; frame < FAST_FRAMES; frame++) game.frame(game.ball.y + game.ball.dy);
+        if (canPlay() && mode === "playing") game.frame(court.wanted(game.left));
+        if (canPlay() && mode === "fast") for (let frame = 0; frame < FAST_FRAMES; frame++) game.frame(game.ball.y + game.ball.dy);
       } catch (refusal) {
         setMode("stopped");
-        toast(refusal.message);
+        toast(sentence(refusal.message));
       }
       await new Promise((resolve) => setTimeout(resolve, mode === "fast" ? FAST_MS : FRAME_MS));
     }
   }
 
   function animate() {
-    draw(canvas, was, game, Math.min(1, (performance.now() - frameAt) / FRAME_MS), colours);
+    const message = !canPlay() ? "Fetching the opponent…" : mode === "stopped" ? "Press Play, or tap here" : "";
+    court.draw(was, game, Math.min(1, (performance.now() - frameAt) / FRAME_MS), message);
     if (open) requestAnimationFrame(animate);
   }
 
-  async function refresh() {
-    colours = Object.fromEntries(["line", "soft", "ink", "accent", "second"].map((name) => [name, colour(name)]));
-    if (!ready) {
-      const { policies } = await call("v1/policies");
-      await client.create(ACTIONS, { learning: LEARNING }).catch((refusal) => Promise.reject(new Problem(409, refusal.message)));
-      const onGrid = policies.find((policy) => policy.states.grid);
-      grid = onGrid && gridCard(onGrid, `Meanwhile, ${onGrid.name} learns its way`);
-      beside.append(...(grid ? [grid.element] : []));
-      ready = true;
-    }
-    const { live, transitions } = await call(policyPath("pong"));
+  function showFigures(learned) {
     const share = game.returned.filter(Boolean).length / game.returned.length;
     fill(numbers, figures({
+      Score: `${game.score.left} : ${game.score.right}`,
       "Balls returned": game.returned.length ? `${Math.round(100 * share)}%` : "–",
-      "Steps learned": number(transitions.applied),
-      "Exploring moves": `${Math.round(100 * live.epsilon)}%`,
+      ...learned,
     }));
-    await grid?.refresh();
+  }
+
+  async function refresh() {
+    court.readColours();
+    if (grid === undefined) {
+      const onGrid = (await call("v1/policies")).policies.find((policy) => policy.states.grid);
+      grid = onGrid ? gridCard(onGrid, `Meanwhile, ${onGrid.name} learns its way`) : null;
+      if (grid) beside.append(grid.element);
+    }
+    if (forgetting) return;
+    if (created !== game.client) await create();
+    const [{ live, learning }, { seen }] = await Promise.all([call(PATH), call(`${PATH}/activity`)]).catch((problem) => {
+      if (problem.status === 404) created = null; // it was deleted
+      throw problem;
+    });
+    showFigures({ "Steps learned": learning.paused ? "paused" : number(seen), "Exploring moves": `${Math.round(100 * live.epsilon)}%` });
+    await grid?.refresh().catch(() => {}); // its policy may be gone
   }
 
   beside.append(card("Your opponent", numbers, el("p", el("a", { href: "#/policies/pong" }, "See its charts and its table"))));
-  const court = card("Pong against a policy that starts blank",
-    el("div.row", modes, el("button", { onclick: forget }, "Make it forget")),
-    canvas,
-    el("p.soft", "You have the left paddle: use the arrow keys, the mouse or a finger. Fast-forward lets a bot stand in for you."),
+  // The keys stay with the court, or else the space bar would make it forget again.
+  const forgetButton = el("button", { onclick: doing(forget, refresh, "Forgetting…"), onmousedown: (event) => event.preventDefault() }, "Make it forget");
+  const table = card("Pong against a policy that starts blank",
+    el("div.row", modes, forgetButton),
+    court.canvas,
+    el("p.soft", "Press Play. You have the left paddle: use the arrow keys, the mouse or a finger. Fast-forward lets a bot stand in for you."),
   );
+  court.readColours();
+  showFigures();
   run();
   requestAnimationFrame(animate);
-  const close = () => ((open = false), client.close().catch(() => {}));
-  return { title: "Play", content: [el("h1", "Play"), el("div.wide-first", court, beside)], refresh, close };
+  return {
+    title: "Play",
+    content: el("div.play.stack.roomy", el("h1", "Play"), el("div.wide-first", table, beside)),
+    refresh,
+    get meanwhile() {
+      return canPlay() ? "The opponent plays on without learning, and this browser keeps the moves for later." : "There is no opponent to play yet.";
+    },
+    close: () => ((open = false), court.close()),
+  };
 }

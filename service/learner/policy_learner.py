@@ -11,6 +11,7 @@ from ...models.served_settings import SCHEDULE, differences, overrides_from, pat
 from ...models.spaces.growth import Spaces
 from ...models.transitions import Transition
 from ..store import log
+from ..store.activity import Trend
 from ..store.database import Store
 from ..store.entries import (
     AcceptRewards,
@@ -26,6 +27,7 @@ from ..store.entries import (
 )
 from ..store.history import LATEST
 from ..store.progress import SetAside
+from ..wording import setting
 from .choice import why_it_cannot_learn
 from .guard import Guard
 from .rebuild import rebuild
@@ -47,6 +49,7 @@ class PolicyLearner:
         latest = self.state.consumed(lately, self.state.revision)
         self._guard = Guard(self.state, latest)
         self._stats = Stats(self.state, latest)
+        self._stats.credit_proven_version()
         self._rebuilding: Iterator[bool] | None = None
         # Set once it should be made anew from the store.
         self.outdated = False
@@ -72,7 +75,7 @@ class PolicyLearner:
             elif isinstance(command := entries[0].content, list):
                 self._consume(list(takewhile(lambda one: isinstance(one.content, list), entries)))
             elif isinstance(command, Rebuild):
-                self._rebuilding = rebuild(state, self._guard, command, entries[0].position)
+                self._rebuilding = self._rebuild(command, entries[0].position)
             else:
                 state.revision = entries[0].position
                 self._obey(command)
@@ -81,6 +84,7 @@ class PolicyLearner:
                 return
             self._rebuilding = None
         self._guard.set_exploration()
+        self._stats.credit_proven_version()
         state.progress.busy = self.has_work
         state.publish()
 
@@ -95,18 +99,26 @@ class PolicyLearner:
         state.note("refused", f"revision {entry.position} was passed over: {error}")
         state.publish()
 
+    def _rebuild(self, command: Rebuild, position: int) -> Iterator[bool]:
+        progress = self.state.progress
+        yield from rebuild(self.state, self._guard, command, position)
+        if progress.events[-1].kind == "rebuilt" and command.sender in progress.set_aside:
+            progress.set_aside[command.sender].undone_at = position
+
     def _consume(self, entries: list[Entry]) -> None:
         state, progress, guard = self.state, self.state.progress, self._guard
         transitions = state.builds.widen([step for one in entries for step in one.transitions()])
         before, state.revision = state.revision, entries[-1].position
         barred, description = state.screen.barred, state.served.description
         believed = [t for t in transitions if t.sender not in barred] if barred else transitions
-        returns = self._stats.count_returns(believed)
         paused = description.learning.paused
         if reason := "learning is paused" if paused else why_it_cannot_learn(description):
             if not (paused or reason in progress.skipped):
                 state.note("refused", reason)
             self._skip(before, reason)
+            self._stats.count_returns(believed)
+            self._stats.saw(believed)
+            self._stats.count_traffic(transitions, learned=False)
             if progress.trial and progress.trial.patient:  # an upload needs no learning to be tried
                 guard.hear(transitions, entries[0].time)
                 guard.judge_trial()
@@ -114,18 +126,20 @@ class PolicyLearner:
         guard.hear(transitions, entries[0].time)
         if guard.held.rewards_changed:
             self._skip(before, "the game's rewards have changed, and that has not been accepted")
-        elif not self._screen_and_learn(transitions, before, entries[-1].time, returns):
+            self._stats.count_returns(believed)
+        elif not self._screen_and_learn(transitions, before, entries[-1].time):
             return
+        self._stats.count_traffic(transitions, learned=not guard.held.rewards_changed)
         guard.decide()
         if time.time() - progress.saved_time > SAVE_SECONDS and not state.serves_proven:
             state.save_served("periodic")
 
-    def _screen_and_learn(
-        self, transitions: list[Transition], before: int, now: float, returns: list[float]
-    ) -> bool:
+    def _screen_and_learn(self, transitions: list[Transition], before: int, now: float) -> bool:
         """Returns False if the values diverged."""
         state, progress = self.state, self.state.progress
         result = screened(state.screen, state.learning, progress, transitions, now)
+        doubted = {*state.screen.barred, *(+result.counts)}
+        self._stats.count_returns(transitions, doubted)
         if result.barred:
             state.forget(self._taught_by(result.barred, before))
         for detail in account(progress, result, before, state.revision):
@@ -143,8 +157,7 @@ class PolicyLearner:
         progress.applied += len(admitted) - left_out
         if progress.new_actions:
             progress.new_actions = progress.new_actions.after(step.action for step in admitted)
-        if admitted:
-            self._stats.saw(admitted, returns)
+        self._stats.saw(admitted)
         return True
 
     def _taught_by(self, senders: list[str], until: int) -> list[Transition]:
@@ -243,8 +256,10 @@ class PolicyLearner:
         elif changes.keys() & SCHEDULE:  # only a new epsilon asks for more random play
             explored = max(progress.explored, place_on_schedule(new, epsilon))
             progress.exploring_from = progress.applied - explored
+        if state.epsilon() != epsilon:
+            progress.activity.trend = Trend()
         if old.paused and not new.paused:
             progress.started_at = state.revision  # what was skipped stays out of replay
         self._guard.settings_changed(epsilon)
         self.outdated = new.replay_size != old.replay_size
-        state.note("configured", ", ".join(f"{name} = {value}" for name, value in changes.items()))
+        state.note("configured", ", ".join(setting(*change) for change in changes.items()))

@@ -21,6 +21,7 @@ from ...models.spaces.builds import Builds, Earlier
 from ...models.spaces.growth import Spaces
 from ...models.transitions import Transition
 from ..store import catalogue, log, published, versions
+from ..store.activity import LATEST_EPISODES
 from ..store.database import Store
 from ..store.history import senders_at, undone
 from ..store.signals import PUBLISHED
@@ -164,29 +165,34 @@ class LearnerState:
             published.check_held(connection, self.policy, self.lease)
             return versions.add(connection, self.policy, data, origin, revision or self.revision)
 
-    def save_served(self, origin: str) -> None:
-        self.become(self.save(self.served, origin))
+    def save_served(self, origin: str, revision: int | None = None) -> None:
+        progress, version = self.progress, self.save(self.served, origin, revision)
+        if self.serves_proven or progress.applied == progress.saved_applied:
+            progress.credit(version, progress.returns_by_version.get(self.version))
+        elif count := min(progress.unsaved_episodes, LATEST_EPISODES):
+            # Values that keep moving are known only by the episodes that were played last.
+            progress.credit(version, Returns.of(progress.recent_returns[-count:]))
+        self.become(version)
 
     def become(self, version: int) -> None:
         """The served values are now exactly this version's."""
-        self.version = version
+        self.version, self.progress.unsaved_episodes = version, 0
         self.progress.saved_applied, self.progress.saved_time = self.progress.applied, time.time()
 
     def keep_what_was_learned(self, revision: int) -> None:
         """As of that revision."""
-        if self.progress.applied > self.progress.saved_applied:
-            # The returns go with it, so that the version it grew from is not blamed for them.
-            earned = self.progress.returns_by_version.pop(self.version, Returns())
-            learned = self.learner.candidate() if self.serves_proven else self.served
-            self.become(self.save(learned, "learned", revision))
-            if earned.count:
-                self.progress.returns_by_version[self.version] = earned
+        if self.progress.applied <= self.progress.saved_applied:
+            return
+        if self.serves_proven:
+            self.become(self.save(self.learner.candidate(), "learned", revision))
+        else:
+            self.save_served("learned", revision)
 
     def restart(self, version: int, policy: Policy, learner: Learner | None = None) -> None:
         """Leaves behind all that came before, unless a learner that has got this far is given."""
         self.served, self.serves_proven = policy, False
         self.learner = reconfigured(learner or learner_for(policy), self.learning)
-        self.progress.restart(self.revision)
+        self.progress.restart(self.revision, policy.state_count)
         self._follows = False
         self.become(version)
 

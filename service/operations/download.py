@@ -13,6 +13,7 @@ from ..api.access import ADMIN
 from ..api.calls import Call
 from ..api.replies import Problem
 from ..serving.coroutines import run
+from ..serving.downloads import downloads_in
 from ..serving.registry import Served
 from ..serving.worker import Worker, find
 from .status import mode_of
@@ -30,6 +31,7 @@ def download(worker: Worker, call: Call, held: str) -> tuple[bytes | None, str]:
         allow = 'PATCH it with {"learning": {"download": true}}'
         raise Problem(403, f"players may not download {record.name}: to allow that, {allow}")
     worker.rate_limit.spend(call.grant, (1,))
+    downloads_in(worker.settings.scratch).note(record.id, call.sender)
     lineage, on_trial = f"{record.progress.lineage:x}", str(trial.version if trial else 0)
     tag = f"{lineage}-{on_trial}-{record.sequence}"
     their_lineage, their_trial, sequence = [*held.split("-"), "", ""][:3]

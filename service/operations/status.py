@@ -1,61 +1,16 @@
 """In plain words: what is served and why, and why a policy may not be learning."""
 
 from collections.abc import Iterator
-from statistics import fmean
 from typing import Any
 
 from ...models.guard.rule import GuardState, Mode
 from ...models.guard.trials import SHARE, Trial
 from ..store.catalogue import Record
-
-# Fewer transitions or episodes than these say too little.
-_TRANSITIONS, _EPISODES = 1000, 30
+from .findings import in_learning
 
 
 def hints(record: Record) -> Iterator[str]:
-    progress, recent = record.progress, record.progress.activity
-    usual = (record.description.training or {}).get("largest_reward")
-    reward, sender = recent.largest_reward
-    moves = mode_of(record) != "proven version"
-    if moves and isinstance(usual, float | int) and abs(reward) > 3 * usual > 0:
-        yield (
-            f"{sender or 'A game'} sent a reward of {reward:g}, and training saw none beyond "
-            f"±{usual:g}. If that is a mistake, roll back."
-        )
-    if progress.applied < _TRANSITIONS:
-        return
-    if not progress.episodes:
-        yield (
-            "No episode has ever ended. Send terminated: true with the last step of a game, or "
-            "truncated: true when its time runs out. Until then there are no returns to judge by."
-        )
-    scored = record.description.evaluation
-    if moves and scored and len(progress.recent_returns) >= _EPISODES:
-        lately, expected = fmean(progress.recent_returns), scored.mean_return
-        if lately < expected - max(scored.std_return, abs(expected) / 2):
-            yield (
-                f"Recent episodes earn {lately:.3g}, against {expected:.3g} in training. If the "
-                "game has not changed, roll back."
-            )
-    if not recent.rewarded:
-        yield (
-            "Every reward has been zero, so nothing tells a good action from a bad one. Reward "
-            "what you want, such as +1 for a win and −1 for a loss."
-        )
-    if recent.new_state_share > 0.8:
-        yield (
-            "Nearly every state is new, and a table learns only from states that come back. Leave "
-            "out what always changes, such as a clock, round positions more coarsely, or use a "
-            "network."
-        )
-    one_action = max(recent.action_shares.values(), default=0) > 0.995
-    scheduled = record.description.learning.exploration == "epsilon"
-    never_random = scheduled and not record.epsilon() and record.description.training is None
-    if (one_action or never_random) and record.description.actions.count > 1:
-        yield (
-            "Nothing explores, so better actions are never found. Play through /step, with no ε "
-            "of 0 set, or pass epsilon to /act."
-        )
+    return (f"{one.problem} {one.advice}" for one in in_learning(record, mode_of(record)))
 
 
 def serving_status(record: Record) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ...models.files import decode_upload
 from ...models.hyperparameters import changed
 from ...models.policy import spaces_of, spaces_text
 from ..api.admin_schemas import PatchSchema, RebuildSchema, RollbackSchema, TrustSchema, load
+from ..api.calls import Call
 from ..api.replies import Problem, Reply
 from ..serving.coroutines import run
 from ..serving.worker import Worker
@@ -18,6 +19,7 @@ from ..store.catalogue import OtherSpaces, Record
 from ..store.entries import AcceptRewards, Command, Configure, Grow, Rebuild, Save, Serve, Trust
 from ..store.signals import AWAITED
 from .policies import add_policy, described, record_of
+from .undoing import start_without
 
 _MOST_TRUSTED = 100
 
@@ -99,8 +101,13 @@ def roll_back(worker: Worker, name: str, message: Any) -> Reply:
     return _obeyed(worker, record, position)
 
 
-def rebuild(worker: Worker, name: str, message: Any) -> Reply:
-    record, asked = record_of(worker, name), load(RebuildSchema(), message)
+def rebuild(worker: Worker, call: Call, message: Any) -> Reply:
+    record, asked = record_of(worker, call.policy), load(RebuildSchema(), message)
+    if "version" not in asked:
+        # The holder of a key may name a sender as it does in `Qloop-Sender`.
+        names = [asked["without"], f"{call.grant.sender}/{asked['without']}"]
+        start = start_without(worker, record, names, asked["ignore_rollbacks"])
+        asked["version"], asked["without"] = start
     with worker.store.writing() as connection:
         log.lock(connection, record.id)
         about = kept_version(connection, record, asked["version"])

@@ -13,7 +13,7 @@ from ..operations.export import export_log
 from ..operations.stream import Stream, open_stream
 from ..serving.coroutines import run
 from .middleware import allows, body, call, head, whole_argument, worker
-from .openapi import IDEMPOTENCY_KEY, SINCE, WAIT, documented
+from .openapi import IDEMPOTENCY_KEY, SENDER, SINCE, WAIT, documented
 
 blueprint = Blueprint("act", __name__, url_prefix="/v1/policies/<name>")
 
@@ -81,7 +81,7 @@ def local(name: str) -> Response:
 @documented(
     [schemas.TransitionSchema, schemas.BatchSchema, list],
     {200: responses.ReceiptSchema, 202: responses.ReceiptSchema},
-    [WAIT, IDEMPOTENCY_KEY],
+    [WAIT, IDEMPOTENCY_KEY, SENDER],
 )
 def transitions(name: str) -> Reply | Response:
     """Learn from transitions
@@ -128,6 +128,6 @@ def stream(name: str) -> Reply:
     """Open a WebSocket
 
     Each message is the body of another route plus `op`, such as `act` or `step`.
-    Replies come in the same order.
+    Replies come in the same order. A plain request, as from this page, is refused with 426.
     """
     raise Problem(426, "this route is a WebSocket, which `qloop serve` provides")

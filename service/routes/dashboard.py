@@ -6,9 +6,10 @@ from pathlib import Path
 from flask import Blueprint, Response, request, send_from_directory
 
 from ..api import responses
+from ..api.access import ADMIN
 from ..api.replies import Reply
 from ..operations import inspecting
-from .middleware import allows, whole_argument, worker
+from .middleware import allows, call, whole_argument, worker
 from .openapi import documented, query_parameter
 
 blueprint = Blueprint("dashboard", __name__)
@@ -49,10 +50,18 @@ def client(file: str) -> Response:
     return _file(Path(str(files("qloop.clients"))), file)
 
 
+@blueprint.get("/v1/verdicts")
+@allows(ADMIN, any_scope=True)
+@documented([], {200: responses.VerdictsSchema})
+def verdicts() -> Reply:
+    """See whether each policy is getting better, and what is wrong with it"""
+    return inspecting.verdicts(worker(), call().grant.policies)
+
+
 @blueprint.get("/v1/policies/<name>/activity")
 @documented([], {200: responses.ActivitySchema})
 def activity(name: str) -> Reply:
-    """See recent figures, refused input, and hints on why it may not be learning"""
+    """See how it is doing: recent figures, what is wrong, refused input and local players"""
     return inspecting.activity(worker(), name)
 
 

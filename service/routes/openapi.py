@@ -14,9 +14,17 @@ from marshmallow import Schema
 
 from ..api import responses
 from ..api.replies import JSON, PROBLEM_JSON, Reply
+from . import tour
 from .middleware import allows, respond
 
-_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+_NAME = {
+    "name": "name",
+    "in": "path",
+    "required": True,
+    "description": "The policy's name.",
+    "schema": {"type": "string"},
+    "example": tour.POLICY,
+}
 
 
 def query_parameter(name: str, description: str, **schema: Any) -> dict[str, Any]:
@@ -35,6 +43,13 @@ IDEMPOTENCY_KEY = {
     "description": "An id for a message that has none.",
     "schema": {"type": "string"},
 }
+SENDER = {
+    "name": "Qloop-Sender",
+    "in": "header",
+    "description": "Which player this is from. A player's token says so itself.",
+    "schema": {"type": "string"},
+    "example": tour.SENDER,
+}
 SINCE = query_parameter(
     "since", "Leave out the transitions up to this revision.", type="integer", minimum=0
 )
@@ -42,7 +57,14 @@ TRIAL = query_parameter("trial", "Serve the upload only once it has won a trial.
 
 blueprint = Blueprint("openapi", __name__)
 swagger_ui = get_swaggerui_blueprint(
-    "/docs", "/openapi.json", config={"app_name": "qloop", "validatorUrl": None}
+    "/docs",
+    "/openapi.json",
+    config={
+        "app_name": "qloop",
+        "validatorUrl": None,
+        "tryItOutEnabled": True,
+        "layout": "BaseLayout",
+    },
 )
 
 
@@ -88,6 +110,15 @@ def _response(status: int, schema: type[Schema] | None) -> dict[str, Any]:
     return {"description": HTTPStatus(status).phrase, **content}
 
 
+def _on_tour(operation: dict[str, Any], title: str, examples: dict[str, Any]) -> dict[str, Any]:
+    shown = operation | {"tags": [title]}
+    if examples:
+        named = {name: {"summary": name, "value": value} for name, value in examples.items()}
+        content = operation["requestBody"]["content"][JSON] | {"examples": named}
+        shown["requestBody"] = operation["requestBody"] | {"content": {JSON: content}}
+    return shown
+
+
 @blueprint.get("/openapi.json")
 @allows(None)
 def document() -> Response:
@@ -95,17 +126,30 @@ def document() -> Response:
     from apispec.ext.marshmallow import MarshmallowPlugin
 
     spec = APISpec(
-        "qloop", version("qloop"), "3.1.0", [MarshmallowPlugin()], security=[{}, {"key": []}]
+        "qloop",
+        version("qloop"),
+        "3.1.0",
+        [MarshmallowPlugin()],
+        info={"description": tour.INTRODUCTION},
+        security=[{}, {"key": []}],
     )
     spec.components.security_scheme("key", {"type": "http", "scheme": "bearer"})
-    for rule in current_app.url_map.iter_rules():
-        if operation := getattr(current_app.view_functions[rule.endpoint], "operation", None):
+    rules = {
+        operation["operationId"]: (rule, operation)
+        for rule in current_app.url_map.iter_rules()
+        if (operation := getattr(current_app.view_functions[rule.endpoint], "operation", None))
+    }
+    for group in tour.GROUPS:
+        spec.tag({"name": group.title, "description": group.about})
+        for name, examples in group.operations.items():
+            rule, operation = rules.pop(name)
             (method,) = set(rule.methods or ()) - {"HEAD", "OPTIONS"}
             spec.path(
                 re.sub(r"<(\w+)>", r"{\1}", rule.rule),
-                operations={method.lower(): operation},
+                operations={method.lower(): _on_tour(operation, group.title, examples)},
                 parameters=[_NAME] if "name" in rule.arguments else [],
             )
+    assert not rules, f"the tour leaves out {list(rules)}"
     content = spec.to_dict()
     # Replies may gain fields, so only requests are closed to unknown ones.
     for name, schema in content["components"]["schemas"].items():

@@ -116,10 +116,14 @@ def roll_back(name: str) -> Reply:
 
 
 @blueprint.get("/<name>/senders")
-@documented([], {200: responses.SendersSchema}, [SINCE])
+@documented(
+    [],
+    {200: responses.SendersSchema},
+    [SINCE, query_parameter("search", "Only senders whose name contains this.", type="string")],
+)
 def list_senders(name: str) -> Reply:
     """See who sent the latest 100,000 transitions, or those since a revision"""
-    return senders(worker(), name, whole_argument("since"))
+    return senders(worker(), name, whole_argument("since"), request.args.get("search", ""))
 
 
 @blueprint.post("/<name>/trust")
@@ -132,12 +136,15 @@ def trust(name: str) -> Reply:
 @blueprint.post("/<name>/accept-rewards")
 @documented([], _CHANGED)
 def accept_rewards(name: str) -> Reply:
-    """Accept that the game's rewards have changed, and learn the new ones"""
+    """Accept that the game's rewards have changed, and learn the new ones
+
+    Unless a change is being held back, this is refused with 409.
+    """
     return versions.accept_rewards(worker(), name)
 
 
 @blueprint.post("/<name>/rebuild")
 @documented([RebuildSchema], _CHANGED)
 def rebuild(name: str) -> Reply:
-    """Learn again from a version, without one sender's transitions"""
-    return versions.rebuild(worker(), name, read_json(body()))
+    """Undo a sender: learn again from a version, without its transitions"""
+    return versions.rebuild(worker(), call(), read_json(body()))

@@ -2,10 +2,8 @@
 
 import logging
 import math
-import os
 import time
-from collections import deque
-from contextlib import suppress
+from collections import defaultdict, deque
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -17,11 +15,13 @@ from ...models.networks.local_modules import MissingModule
 from ..api.replies import Problem, Reply
 from ..store.errors import Unavailable
 from ..store.log import Behind, Gone
+from .notes import SharedNotes
 
 logger = logging.getLogger(__name__)
 
 _KEPT = 200
-_SHOWN = 20
+# The `Qloop-Sender` of the dashboard, where an operator is told of a slip on the spot.
+_DASHBOARD = "qloop-dashboard"
 # A flood of bad input must not become a flood of writes.
 _PER_SECOND = 20
 
@@ -67,29 +67,20 @@ class Rejection(msgspec.Struct, frozen=True):
 
 
 class Rejections:
-    """Shared among a service's workers through files."""
-
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+        self._notes = SharedNotes(folder, Rejection)
         self._latest: deque[Rejection] = deque(maxlen=_KEPT)
 
     def note(self, policy: int, sender: str, detail: str) -> None:
         now, latest = time.time(), self._latest
-        if len(latest) >= _PER_SECOND and now - latest[-_PER_SECOND].time < 1:
-            return
-        latest.append(Rejection(policy, now, sender, detail[:500]))
-        if self._folder is not None:
-            file = self._folder / f"{os.getpid()}.rejected"
-            with suppress(OSError):
-                file.write_bytes(msgspec.json.encode(list(latest)))
+        floods = len(latest) >= _PER_SECOND and now - latest[-_PER_SECOND].time < 1
+        if not floods and sender.rpartition("/")[2] != _DASHBOARD:
+            latest.append(Rejection(policy, now, sender, detail[:500]))
+            self._notes.share(latest.copy())
 
-    def latest(self, policy: int) -> list[dict[str, Any]]:
-        found = set(self._latest.copy())
-        for file in self._folder.glob("*.rejected") if self._folder else ():
-            with suppress(OSError, msgspec.DecodeError):  # it is being written
-                found.update(msgspec.json.decode(file.read_bytes(), type=list[Rejection]))
-        newest = sorted((one for one in found if one.policy == policy), key=lambda one: -one.time)
-        return [
-            {"time": one.time, "sender": one.sender, "detail": one.detail}
-            for one in newest[:_SHOWN]
-        ]
+    def by_policy(self) -> defaultdict[int, list[Rejection]]:
+        """Those of all this host's workers, newest first."""
+        found = defaultdict[int, list[Rejection]](list)
+        for one in sorted({*self._latest.copy(), *self._notes.shared()}, key=lambda one: -one.time):
+            found[one.policy].append(one)
+        return found

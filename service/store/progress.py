@@ -12,34 +12,12 @@ from ...models.guard.trials import Trial
 from ...models.hyperparameters import Learning
 from ...models.served_settings import Overrides
 from ...models.spaces.builds import Earlier
+from .activity import Activity
 from .entries import Rebuild
 
 _EVENTS = 20
 IGNORE_ROLLBACKS = "pass --ignore-rollbacks (over HTTP, ignore_rollbacks)"
-POINTS = 120
-
-
-class Point(msgspec.Struct, frozen=True, array_like=True):
-    time: float
-    per_second: float
-    lag: int
-    epsilon: float
-    # Of the latest episodes, if any has ended since the point before.
-    mean_return: float | None
-    td_error: float | None
-    max_q: float | None
-
-
-class Activity(msgspec.Struct):
-    # A second or more apart.
-    points: list[Point] = []
-    # Recent shares, in which older transitions count for less and less.
-    action_shares: dict[int, float] = {}
-    new_state_share: float = 0.0
-    rewarded: bool = False
-    table_states: int | None = None
-    # The largest reward since the last rollback or rebuild, and its sender.
-    largest_reward: tuple[float, str] = (0.0, "")
+_VERSIONS_WITH_RETURNS = 100
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -61,6 +39,15 @@ class SetAside(msgspec.Struct):
     since: int = 0
     # Whether an event has named it.
     named: bool = False
+    # The revision of the latest rebuild without it.
+    undone_at: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is left for an operator to decide on."""
+        if self.whole:
+            return self.undone_at <= self.since
+        return self.named and self.count > 0 and self.undone_at < self.latest[1]
 
 
 class Start(msgspec.Struct, frozen=True):
@@ -108,6 +95,9 @@ class Progress(msgspec.Struct):
     busy: bool = False
     episodes: int = 0
     recent_returns: list[float] = []
+    # How many returns have come since the values were last those of a version.
+    unsaved_episodes: int = 0
+    # What each version's own values earned.
     returns_by_version: dict[int, Returns] = {}
     td_error: float | None = None
     activity: Activity = msgspec.field(default_factory=Activity)
@@ -149,11 +139,17 @@ class Progress(msgspec.Struct):
         if self.skipped[reason] <= 0:
             del self.skipped[reason]
 
-    def restart(self, revision: int) -> None:
+    def restart(self, revision: int, table_states: int | None) -> None:
         """What was played up to here says nothing of the values from here on."""
         self.started_at, self.recent_returns = revision, []
         self.stop_holding_back(revision)
-        self.activity.largest_reward = (0.0, "")
+        self.activity = Activity(self.activity.points, table_states=table_states)
+
+    def credit(self, version: int, earned: Returns | None) -> None:
+        if earned and earned.count:
+            self.returns_by_version[version] = earned
+            for old in sorted(self.returns_by_version)[1:-_VERSIONS_WITH_RETURNS]:
+                del self.returns_by_version[old]
 
     def note(self, revision: int, kind: str, detail: str) -> None:
         self.events = [*self.events, Event(time.time(), revision, kind, detail)][-_EVENTS:]

@@ -314,7 +314,7 @@ def test_replies_have_exactly_the_documented_fields(serve):
     check("PUT", policy, {"actions": 2}, headers={"Authorization": f"Bearer {token}"})
     for route in ("", "/versions", "/senders", "/activity", "/table"):
         check("GET", policy + route)
-    for path in ("/v1/policies", "/healthz", "/readyz"):
+    for path in ("/v1/policies", "/v1/verdicts", "/healthz", "/readyz"):
         check("GET", path)
     check("POST", "/v1/tokens", {"player": "ann"})
     check("POST", f"{policy}/act", {})

@@ -1,10 +1,10 @@
-"""The dashboard and the game, in real Chromium."""
+"""The dashboard and /docs, in real Chromium."""
 
-import json
+import subprocess
 from urllib.parse import quote
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+import gymnasium
+from playwright.sync_api import expect
 
 from qloop.models.files import load_policy
 
@@ -12,41 +12,18 @@ from ..conftest import needs
 from ..crowd import Crowd
 from ..policies import table_with
 from ..services import Client, qloop, until
+from .test_fields import FIELDS, STATE
+from .test_replicas import in_front_of, proxy  # noqa: F401
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=needs("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """Any script error, alert, or request to another host fails the test."""
-    context, faults = browser.new_context(), []
-    page = context.new_page()
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on(
-        "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
-    )
-    page.on("request", lambda asked: "//127.0.0.1:" in asked.url or faults.append(asked.url))
-    yield page
-    context.close()
-    assert faults == []
 
 
 def region(page, name):
     return page.get_by_role("region", name=name)
+
+
+def figure(page, name):
+    return page.locator(f".figures dt:text-is('{name}') + dd")
 
 
 def test_empty_missing_and_unreachable_each_have_a_state(page, serve):
@@ -71,8 +48,8 @@ def test_names_that_are_html_stay_text(page, front):
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
     expect(region(page, "Refused input")).to_contain_text(HOSTILE)
     policy.ok("/transitions", ["plain", 1, 1, None, True], headers={"Qloop-Sender": HOSTILE})
-    page.get_by_role("button", name="Show who sent what").click()
-    expect(region(page, "Senders").locator("td.text")).to_have_text(["(none)", HOSTILE])
+    page.get_by_label("Search senders").fill("onerror")
+    expect(region(page, "Senders").locator(".name")).to_have_text([HOSTILE])
     page.get_by_label("Search states").fill("onerror")
     expect(region(page, "Table").locator("td.state")).to_have_text([HOSTILE])
     page.get_by_label("State", exact=True).fill(HOSTILE)
@@ -126,71 +103,167 @@ def test_a_grid_fills_in_and_charts_are_drawn_as_it_learns(page, serve, tmp_path
 
 def test_hints_say_why_learning_cannot_work(page, front):
     policy = front.create(learning={"epsilon": 0})
-    policy.ok("/transitions", [[clock, 0, 0, clock + 1] for clock in range(1200)])
+    policy.ok("/transitions", [[n * 7919 % 1201, 0, 0, 0] for n in range(1200)])
     page.goto(f"{front.url}/#/policies/{policy.name}")
     hints = [
-        "No episode has ever ended",
         "Every reward has been zero",
+        "No episode has ever ended",
         "Nearly every state is new",
         "Nothing explores",
     ]
-    expect(page.locator("main .banner")).to_contain_text(hints)
+    expect(region(page, "Is anything wrong?").locator("li")).to_contain_text(hints)
     healthy = front.create()
     healthy.ok("/transitions", [[n % 5, n % 2, 1, 0, n % 9 == 0] for n in range(1200)])
     assert healthy.ok("/activity", method="GET")["hints"] == []
 
 
-def test_a_service_with_keys_asks_for_one(page, serve):
+def test_behind_nginx_a_newcomer_signs_in_and_follows_the_page(page, serve, proxy):  # noqa: F811
     key = "an-admin-key-for-the-page"
-    service = serve(env={"QLOOP_ADMIN_KEY": key})
-    name = Client(service.url, {"Authorization": f"Bearer {key}"}).create("dqn", state_size=2).name
-    page.goto(service.url)
-    for attempt, shows in (("wrong", "not known"), (key, name)):
+    service = serve("--workers", 2, env={"QLOOP_ADMIN_KEY": key})
+    url = proxy(in_front_of([service] * 3))
+    page.goto(url)
+    for attempt, shows in (("wrong", "not known"), (key, "No policies yet")):
         page.get_by_label("Admin key").fill(attempt)
         page.keyboard.press("Enter")
         expect(page.get_by_text(shows)).to_be_visible()
-    page.get_by_role("link", name=name).click()
-    for state, shows in (("1, 2, 3", "expected 2 numbers"), ("1, 2", "0")):
-        page.get_by_label("State", exact=True).fill(state)
+
+    def run_the_commands():
+        for command in page.locator("pre", has_text="curl").all_inner_texts():
+            shell = [needs("bash"), "-c", f"QLOOP_KEY={key}; {command} --fail"]
+            subprocess.run(shell, check=True, capture_output=True)
+
+    run_the_commands()
+    page.get_by_role("link", name="enemy").click()
+    expect(region(page, "What should I do?")).to_contain_text("Connect your game")
+    run_the_commands()
+    expect(figure(page, "Transitions")).to_have_text("1")
+
+    folder = service.log_file.parent
+    token = qloop("keys", "token", "ann", cwd=folder, env={"QLOOP_ADMIN_KEY": key}).stdout.strip()
+    admin, ann = (Client(url, {"Authorization": f"Bearer {one}"}) for one in (key, token))
+    admin.policy("enemy").ok("", {"learning": {"download": True}}, "PATCH")
+    ann.policy("enemy").ok("/local", method="GET")
+    expect(region(page, "Local players")).to_contain_text("player/ann")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Admin key")).to_be_visible()
+
+
+def test_a_double_click_rolls_back_once(page, front):
+    policy = table_with(front, {0: [1, 2]})
+    policy.ok("/versions")
+    policy.ok("/transitions", [[0, 1, -50, None, True]] * 5)
+    page.goto(f"{front.url}/#/policies/{policy.name}")
+    button = page.get_by_role("button", name="Roll back to version 2")
+    button.hover()
+    page.mouse.down()
+    policy.ok("/transitions", [0, 1, -50, None, True])
+    expect(figure(page, "Transitions")).to_have_text("8")  # a redraw in mid-click
+    page.mouse.up()
+    expect(page.get_by_role("button", name="Roll back to version 3")).to_be_visible()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_role("button", name="Save a version").press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Saved as version 4.")
+    assert (policy.q(0), policy.describe()["events"][-1]["detail"][:9]) == ([1, 2], "version 2")
+
+
+def test_a_sender_is_trusted_or_undone_with_one_button(page, front):
+    policy = front.create()
+    for name in ("ann", "bob", "cy", "di", "eve"):
+        policy.post("/transitions", [[name, 0, 1, None, True]] * 5, headers={"Qloop-Sender": name})
+    for name in ("eve", "di"):
+        lies = [[name, 1, 100 if name == "eve" else -900, None, True]] * 300
+        policy.post("/transitions", lies, headers={"Qloop-Sender": name})
+    page.goto(f"{front.url}/#/policies/{policy.name}")
+    wrong, advice = region(page, "Is anything wrong?"), region(page, "What should I do?")
+    expect(wrong).to_contain_text("Everything from eve is set aside")
+    expect(figure(page, "Recent return")).to_have_text("1")
+    advice.get_by_role("button", name="Undo eve").click()
+    expect(wrong).not_to_contain_text("eve")
+    assert [policy.ok("/q", {"state": name})["known"] for name in ("eve", "ann")] == [False, True]
+    advice.get_by_role("button", name="Trust di").press("Enter")
+    expect(region(page, "Senders").locator("li", has_text="di")).to_contain_text("trusted")
+    assert policy.q("di")[1] == -900
+
+
+def test_a_held_change_of_rewards_is_accepted_with_one_button(page, front, trained):
+    taxi = front.policy("flipped")
+    taxi.ok("/versions", body=(trained / "taxi.json").read_bytes())
+    crowd = Crowd(taxi, "Taxi-v4", 1)
+    crowd.envs = [gymnasium.wrappers.TransformReward(env, lambda r: -r) for env in crowd.envs]
+    until(lambda: crowd.play(500) or taxi.describe()["serving"]["rewards_changed"])
+    page.goto(f"{front.url}/#/policies/flipped")
+    expect(region(page, "Is anything wrong?")).to_contain_text("rewards have changed")
+    page.get_by_role("button", name="Accept the change").click()
+    expect(page.get_by_role("status")).to_contain_text("new rewards are accepted")
+    assert not taxi.describe()["serving"]["rewards_changed"]
+
+
+def test_named_fields_have_controls_and_rows_that_read_as_the_game_does(page, front):
+    policy = front.create(actions=["hide", "shoot"], fields=FIELDS)
+    policy.ok("", {"add_actions": ["flee"]}, "PATCH")
+    policy.ok("/transitions", [[STATE, "flee", 88.6, None, True], [STATE, 1, 86.9, None, True]])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{front.url}/#/policies/{policy.name}")
+    card = region(page, "Try a state")
+    page.get_by_role("button", name="hp: 0.4 to 0.6, ammo: 3, alert: yes, weapon: bow").click()
+    expect(card).to_contain_text("It would play flee")
+    shoot, flee = (card.locator(".bar").nth(at).bounding_box()["width"] for at in (1, 2))
+    assert 0.95 < shoot / flee < 1
+    card.get_by_label("flee is legal").uncheck()
+    expect(card).to_contain_text("It would play shoot")
+    card.get_by_label("weapon").select_option("sword")
+    card.get_by_role("button", name="Show values").click()
+    expect(card).to_contain_text("never learned")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_state_is_read_as_it_was_meant_also_on_a_policy_made_again(page, front):
+    def shows(text, expected):
+        page.get_by_label("State", exact=True).fill(text)
         page.keyboard.press("Enter")
-        expect(region(page, "Try a state")).to_contain_text(shows)
-    expect(region(page, "Try a state").locator(".bar")).to_have_count(2)
+        expect(region(page, "Try a state")).to_contain_text(expected)
+
+    policy = front.policy(quote("100%"))
+    policy.ok("", {"kind": "table", "actions": 40}, "PUT")
+    policy.ok("/transitions", [[13, 38, 7, None, True], [[18, 6, 0], 2, 9, None, True]])
+    page.goto(f"{front.url}/#/policies/100%")
+    shows("13 ", "It would play 38")
+    shows("18,6,0", "It would play 2.")
+    page.get_by_label("Actions", exact=True).select_option("31 to 40 of 40")
+    expect(region(page, "Table").locator("td.best")).to_have_text(["38", "7", "2"])
+    policy.request("DELETE", "")
+    policy.ok("", {"kind": "dqn", "actions": ["up", "down"], "state_size": 4}, "PUT")
+    expect(page.get_by_text("network (dqn)")).to_be_visible()
+    shows("1, 2, 3", "expected 4 numbers")
+    shows("0 0.1 0.02 0", "Read as [0,0.1,0.02,0]")
+    assert policy.ok("/activity", method="GET")["rejected"] == []
 
 
-def test_the_pong_opponent_starts_blank_and_gets_good(page, serve):
-    service = serve()
-    page.goto(f"{service.url}/#/play")
-    page.get_by_role("button", name="Play").click()
-    expect(page.locator("canvas")).to_be_focused()
-    page.keyboard.press("ArrowUp")
-    pong = service.policy("pong")
+def test_every_example_of_the_docs_works_in_the_order_shown(page, front):
+    page.goto(f"{front.url}/docs/")
+    expect(page.get_by_text("Run from top to bottom")).to_be_visible()
+    paths, statuses = front.request("GET", "/openapi.json").json()["paths"], {}
+    for summary in page.locator(".opblock-summary").all():
+        method = summary.locator(".opblock-summary-method").inner_text()
+        path = summary.locator("[data-path]").get_attribute("data-path")
+        operation = paths[path][method.lower()]
+        given = [*paths[path].get("parameters", []), *operation["parameters"]]
+        given = {one["name"]: one["example"] for one in given if "example" in one}
+        bodies = [None]
+        if body := operation.get("requestBody"):
+            bodies = [e["value"] for e in body["content"]["application/json"]["examples"].values()]
+        address = path.format(name=given.pop("name", ""))
+        replies = [front.request(method, address, body, headers=given) for body in bodies]
+        statuses[operation["operationId"]] = max(reply.status for reply in replies)
+        assert not [one.data for one in replies if b'"errors":["' in one.data]
+    assert len(statuses) == sum(len(one.keys() - {"parameters"}) for one in paths.values())
+    refused = {name: status for name, status in statuses.items() if status >= 400}
+    assert refused == {"mint_token": 409, "accept_rewards": 409, "stream": 426}
 
-    def played(count):
-        page.wait_for_timeout(100)
-        return pong.request("GET", "").json().get("transitions", {}).get("applied", 0) >= count
-
-    def has_stopped():
-        before = pong.describe()["transitions"]
-        page.wait_for_timeout(500)
-        return pong.describe()["transitions"] == before
-
-    def is_blank_copy(reply):
-        copy = reply.json() if reply.url.endswith("/local") and reply.status == 200 else {}
-        return copy.get("partial") is False and not copy["values"]["rows"]
-
-    until(lambda: played(5))
-    page.get_by_role("button", name="Fast-forward").click()
-    until(lambda: played(3000), 120)
-    steps = map(json.loads, pong.request("GET", "/transitions").data.splitlines()[1:])
-    returned = [step["reward"] > 0 for step in steps if step["terminated"]]
-    assert sum(returned[-40:]) >= 30
-    assert not all(returned[:15])
-    expect(region(page, "Your opponent")).to_contain_text("%")
-
-    page.get_by_role("button", name="Fast-forward").click()
-    # The last steps are sent in the background, and would otherwise be learned afterwards.
-    until(has_stopped)
-    pong.settle()
-    with page.expect_response(is_blank_copy):
-        page.get_by_role("button", name="Make it forget").click()
-    expect(page.get_by_role("status")).to_have_text("It is blank again.")
+    create = page.locator(".opblock").first
+    create.locator(".opblock-summary-control").click()
+    create.get_by_role("button", name="Execute").click()
+    expect(create.locator(".live-responses-table .response .response-col_status")).to_have_text(
+        "201"
+    )

@@ -63,7 +63,7 @@ def test_a_rollback_restores_a_version_on_every_worker(front, blank):
     assert (about["version"], about["live"]["epsilon"]) == (saved, 0.05)
     assert origins(policy) == {1: "blank", 2: "saved", 3: "learned"}
     returns = [one["mean_return"] for one in policy.ok("/versions", method="GET")["versions"]]
-    assert returns == [1, None, 50]
+    assert returns == [None, 1, 50]
     # Nothing from before the rollback is learned again.
     policy.ok("/transitions", [[[0], 0, 1, None, True]] * 200)
     assert policy.q([0])[1] < 10
