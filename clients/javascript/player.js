@@ -102,7 +102,7 @@ export class Player {
 
   #chooseLocally({ copy, knownActions }, previous, skill) {
     if (!copy) return this.#fallBack();
-    if (skill !== null) this.#challenger = 0;
+    if (skill !== null && skill < 1) this.#challenger = 0;
     const version = (this.#challenger === copy.challenger && copy.challenger) || copy.version;
     const query = { state: JSON.parse(this.#state), mask: this.#mask, previous, knownActions, skill, explores: this.#reports };
     try {

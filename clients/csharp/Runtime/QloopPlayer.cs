@@ -121,7 +121,7 @@ namespace Qloop
         {
             var copy = Shared.Link.Copy;
             if (copy == null) return FallBack();
-            if (askedSkill != null) challenger = 0;
+            if (askedSkill < 1) challenger = 0;
             var version = challenger > 0 && challenger == copy.Challenger ? challenger : copy.Version;
             var query = new Query
             {

@@ -169,7 +169,7 @@ class Player:
         if copy is None:
             self._fall_back(state, mask)
             return
-        if self._asked_skill is not None:
+        if self._asked_skill not in (None, 1):
             self._challenger = 0
         version = copy.challenger if self._challenger == copy.challenger > 0 else copy.version
         manner = self._shared.link.known_actions, self._asked_skill, self._reports
