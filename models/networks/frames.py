@@ -66,7 +66,8 @@ class FramePool:
         """Those columns of a snapshot, as references."""
         if "frames" not in snapshot:  # qloop 0.3 kept whole states
             return {name: self.references(list(map(bytes, snapshot[name]))) for name in names}
-        packed, edges = snapshot["frames"], pairwise(snapshot["frame_edges"].tolist())
-        frames = np.fromiter((zlib.decompress(packed[start:end]) for start, end in edges), object)
+        packed, edges = snapshot["frames"].data, pairwise(snapshot["frame_edges"].tolist())
+        unpacked = (zlib.decompress(packed[start:end]) for start, end in edges)
+        frames: Array = np.fromiter(unpacked, np.dtype(object))
         self.keep_only([frames])
         return {name: frames[snapshot[name]] for name in names}
