@@ -42,7 +42,9 @@ def direction_of(progress: Progress) -> Direction:
 
 def _within_luck(usual: Returns, other: Returns, errors: float = 1) -> float:
     """The highest mean of `other` that would be no different from the usual one."""
-    error = math.hypot(*(one.deviation / math.sqrt(one.count) for one in (usual, other)))
+    # Pooled, since a few episodes, such as 20 losses in a row, say little of their own spread.
+    variance = (usual.squares + other.squares) / (usual.count + other.count - 2)
+    error = math.sqrt(variance * (1 / usual.count + 1 / other.count))
     return usual.mean + max(errors * error, _MATTERS * abs(usual.mean))
 
 

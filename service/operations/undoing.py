@@ -57,7 +57,8 @@ def _arrival(
                 break
             if any(span.sender in names for span in spans):
                 raise Problem(409, f"{names[0]!r} has been undone already", field="without")
-            cause = unknown_name("sender", names[0], sorted(first.keys() - {""}))
+            named = sorted(first.keys() - {""})
+            cause = unknown_name("sender", names[0], named) if named else "no sender has a name"
             raise Problem(409, f"in the latest transitions, {cause}", field="without")
         names, found, until = heard[:1], (heard[0], first[heard[0]]), after
     if not found:

@@ -244,9 +244,8 @@ def test_every_example_of_the_docs_works_in_the_order_shown(page, front):
     page.goto(f"{front.url}/docs/")
     expect(page.get_by_text("Run from top to bottom")).to_be_visible()
     paths, statuses = front.request("GET", "/openapi.json").json()["paths"], {}
-    for summary in page.locator(".opblock-summary").all():
-        method = summary.locator(".opblock-summary-method").inner_text()
-        path = summary.locator("[data-path]").get_attribute("data-path")
+    shown = "all => all.map(one => one.innerText.replaceAll('\\u200b', '').split(/\\s+/, 2))"
+    for method, path in page.locator(".opblock-summary").evaluate_all(shown):
         operation = paths[path][method.lower()]
         given = [*paths[path].get("parameters", []), *operation["parameters"]]
         given = {one["name"]: one["example"] for one in given if "example" in one}
