@@ -277,4 +277,4 @@ def _allowance(record: _Record, usual: float) -> float:
 
 def _too_large(sizes: Array, limits: Array) -> str:
     kind = int((sizes > limits).argmax())
-    return f"other senders have not reported {KINDS[kind]} as large as {sizes[kind]:.4g}"
+    return f"other senders have not reported {KINDS[kind]} as large as {sizes[kind]:,.7g}"

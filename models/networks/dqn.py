@@ -25,6 +25,7 @@ from .images import pixel_scale, uncut_targets
 from .layers import Array, Arrays, Dueling, Linear, Scale
 from .modules import build
 from .network import Network
+from .new_inputs import NewInputs
 from .replay import Replay
 from .torchscript import learnable_arrays
 from .trust_region import TrustRegion, probe_count, trust_region, typical_states
@@ -88,6 +89,7 @@ class DqnLearner(Learner):
         self._head = len(network.layers) - 1 - isinstance(network.layers[-1], Dueling)
         self._network: Network | None = network
         self._region: TrustRegion | None = None
+        self._new_inputs = NewInputs(network)
         # To tell divergence by: the size of its first values, of the rewards, and its last error.
         typical = typical_states(policy, np.random.default_rng(0))
         self._start_size = float(abs(network.forward(typical)).max())
@@ -142,6 +144,7 @@ class DqnLearner(Learner):
 
     def _remember(self, transitions: Sequence[Transition]) -> None:
         self.replay.add(transitions)
+        self._new_inputs.follow(transitions, (self._online, self._target, self._average))
         self._largest_reward = max([self._largest_reward, *(abs(t.reward) for t in transitions)])
 
     def learn(self, transitions: Sequence[Transition], seconds: float = math.inf) -> float:
@@ -291,7 +294,8 @@ class DqnLearner(Learner):
             centre, unit = (self._online.get_buffer(name).cpu().numpy() for name in _SCALE)
             too_wide = np.hypot(mean - centre, deviation) > _WIDEST * unit
             too_narrow = varies & (deviation < _NARROWEST * unit)
-            if len(self.replay) < _FAIR_SAMPLE or not (too_wide | too_narrow).any():
+            hopeless = np.delete(too_wide | too_narrow, self._new_inputs.places)
+            if len(self.replay) < _FAIR_SAMPLE or not hopeless.any():
                 return
         deviation, self._network = np.where(varies, deviation, size), None
         for module in (self._online, self._target, self._average):
@@ -329,13 +333,13 @@ class DqnLearner(Learner):
         self._network = None
         if "replay.added" in snapshot:
             self.replay.restore({k.removeprefix("replay."): v for k, v in snapshot.items()})
-        self._remember(replay)
         self.seen, self.updates = snapshot["counts"].tolist()
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(({"unit": 1.0} | snapshot)[name]))
         for module in (self._target, self._average):
             for name, buffer in module.named_buffers():
                 buffer.copy_(self._online.get_buffer(name))
+        self._remember(replay)
 
 
 def _flatten(module: nn.Module) -> Tensor:

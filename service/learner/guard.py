@@ -16,6 +16,7 @@ from ...models.served_settings import SCHEDULE, differences, with_overrides
 from ...models.transitions import Transition
 from ..store import versions
 from ..store.progress import Start
+from ..wording import figure
 from .discount import discount_fit
 from .evidence import Evidence
 from .state import TURN_SECONDS, LearnerState
@@ -256,7 +257,7 @@ class Guard:
                 self.begin_trial(self._save_candidate("candidate"), patient=False)
         elif decision == "fallen":
             lately = latest_returns(jury, jury.windows()[0]) or Returns()
-            why = f"its returns are {lately.mean:.4g}, where {held.baseline.mean:.4g} was expected"
+            why = f"its returns are {figure(lately.mean)}, where {figure(held.baseline.mean)} was expected"
             held.serve_everything(lately, why, _soon(), progress.applied)
             jury.forget_scores()
             if progress.trial and not progress.trial.patient:
@@ -297,7 +298,7 @@ class Guard:
 
     def _settle(self) -> None:
         earned = self.held.baseline
-        why = f"its returns settled at {earned.mean:.4g}"
+        why = f"its returns settled at {figure(earned.mean)}"
         self._protect(self._save_candidate("promoted"), earned, why, True)
 
     def _protect(self, version: int, earned: Returns, why: str, on_probation: bool = False) -> None:
@@ -318,7 +319,7 @@ class Guard:
         state, progress, jury = self._state, self._progress, self._evidence.jury
         progress.trial, progress.returns_by_version[trial.version] = None, trial.challenger
         earned, other = jury.sides()
-        score = f"{earned.mean:.4g} against {other.mean:.4g}"
+        score = f"{figure(earned.mean)} against {figure(other.mean)}"
         score += f" after {trial.challenger.count:,} episodes"
         why = f"it won its trial, with {score}"
         if verdict == "drop":

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from qloop.models.hyperparameters import NetworkLearning
+from qloop.models.growth import grown
+from qloop.models.hyperparameters import BLANK_NETWORK, NetworkLearning
+from qloop.models.networks.architecture import Architecture
 from qloop.models.networks.dqn import DqnLearner
 from qloop.models.networks.dqn_loss import n_step_targets
 from qloop.models.networks.replay import Replay
-from qloop.models.spaces import VectorStates
+from qloop.models.policy import blank_network_policy, spaces_of
+from qloop.models.spaces import Actions, VectorStates
+from qloop.models.spaces.fields import read_fields, states_of
 from qloop.models.transitions import Transition
 
 from ..policies import network
@@ -93,3 +97,30 @@ def test_normalized_values_are_learned_as_well_at_any_scale_and_survive_a_restor
     restored.restore(dqn.snapshot())
     values = restored.network().forward(np.array([[0.0], [1.0]]))
     np.testing.assert_allclose(values / scale, [[0.5, 0.2], [0, 1]], atol=0.03)
+
+
+def test_a_new_field_of_any_size_is_learned_without_upsetting_the_old_values():
+    random = np.random.default_rng(0)
+    old = states_of(read_fields({"x": "number"}), False)
+    policy = blank_network_policy(old, Actions(2), BLANK_NETWORK, random, Architecture())
+
+    def taught(policy, count, most_gold):
+        """The first action earns x, and the second a share of the gold, if there is any."""
+        learner, read = DqnLearner(policy, random), policy.description.states.read
+        for x, gold, action in random.random((count // 8, 3, 8)):
+            states = [{"x": float(one)} for one in x]
+            if most_gold:
+                states = [
+                    s | {"gold": float(most_gold * g)} for s, g in zip(states, gold, strict=True)
+                ]
+            rewards = np.where(action < 0.5, x, gold * bool(most_gold)).tolist()
+            cases = zip(states, (action >= 0.5).tolist(), rewards, strict=True)
+            learner.learn([Transition(read(s), int(a), r, None, True) for s, a, r in cases])
+        return learner.candidate()
+
+    policy = taught(policy, 600, 0)
+    policy = taught(grown(policy, spaces_of(policy.description).plus({"gold": "number"})), 600, 5e4)
+    asked = [policy.description.states.read({"x": 0.8, "gold": gold}) for gold in (5e3, 4e4)]
+    assert np.array(policy.values.q_values(asked)) == pytest.approx(
+        np.array([[0.8, 0.1], [0.8, 0.8]]), abs=0.1
+    )
