@@ -41,6 +41,6 @@ def imitate_table(
 def live_imitation(learning: Settings) -> Settings:
     """No reward has been seen, so none is out of range, and a table has all its values to learn."""
     live = live_settings(learning, 0)
-    if isinstance(live, TableLearning):
+    if isinstance(learning, TableLearning):
         return replace(live, alpha=learning.alpha)
     return live

@@ -52,7 +52,7 @@ def fitted(
     """By Adam, with a step size that falls to nothing."""
     unit = _unit(start)
     module = build(start.with_arrays(_with_head_scaled(start, start.arrays, 1 / unit)))
-    weights = list(module.parameters())
+    weights: list[Tensor] = list(module.parameters())
     momentum, variance = ([torch.zeros_like(one) for one in weights] for _ in range(2))
     steps = [torch.zeros(()) for _ in weights]
     for done in range(updates):
