@@ -1,79 +1,156 @@
-"""Every command and snippet in the README and the guide, run as written, and `qloop demo`."""
+"""The manual's examples, run as written and checked; its links; and `qloop demo`."""
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
-import sys
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 import yaml
 
-from .conftest import compile_csharp, needs
+from .commands import run
+from .conftest import needs
+from .pages import FENCE, SHELLS, Terminal, examples, fits
 from .services import QLOOP, ROOT, Client, Process, free_port, is_running, qloop, until
 
-# By test_install.py, CI, the last tests here, and test_clients.py.
-RUN_ELSEWHERE = ("pip install", "make ", "qloop demo", "python examples/tictactoe.py")
+# Each of these has policies of its own, and leaves the service as it is.
+SHARING = ["concepts", "guide", "states", "learning", "online-learning", "api", "files"]
+# These make keys, or start a service in another way.
+ALONE = ["access", "deployment", "guarantees"]
+PAGES = [f"docs/{name}.md" for name in [*SHARING, *ALONE, "experiments"]]
+
+# How a command that is not run begins, and why not or what covers it.
+NOT_RUN = {
+    "pip install": "tests/test_install.py",
+    "make ": "CI runs it, and it runs these tests",
+    "qloop demo": "test_the_demo_trains_serves_plays_and_stops",
+    "python examples/tictactoe.py": "tests/clients/test_clients.py",
+    "qloop train CartPole-v1 --out cartpole.pt": "the fixture `trained` runs it for all tests",
+    "qloop accept-rewards": "needs a crowd whose rewards changed: tests/service/test_senders.py",
+    "qloop store copy qloop-data postgresql:": "test_a_store_moves_from_sqlite_to_postgresql",
+    "qloop serve --store postgresql:": "tests/service/test_replicas.py",
+    "qloop serve policies\\": "for cmd: test_a_star_for_the_origins_names_no_files",
+    "gunicorn ": "the fixture `flask_alone` runs it for tests/service/test_api.py",
+    "qloop learn": "the same fixture",
+    "docker ": "needs Docker; `make container` trains and serves in the image",
+    "python -m benchmarks.": "takes minutes",
+    "python -m tests.faults": "takes minutes; test_the_books_balance_after_random_kills is shorter",
+    "sh docs/experiments.sh": "long training: test_the_experiments_have_valid_settings",
+}
+LEFT_OUT = re.compile("|".join(map(re.escape, NOT_RUN)))
 
 
-@pytest.mark.parametrize("document", ["README.md", "docs/guide.md"])
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with closing(Terminal(tmp_path_factory.mktemp("manual"))) as terminal:
+        yield terminal
+
+
+@pytest.fixture
+def alone(tmp_path):
+    with closing(Terminal(tmp_path)) as terminal:
+        yield terminal
+
+
 @pytest.mark.slow
-def test_every_snippet_runs(document, tmp_path):
-    port, services = free_port(), []
-    text = (ROOT / document).read_text().replace(":8000", f":{port}")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {"PATH": path, "QLOOP_PORT": str(port), "QLOOP_URL": f"http://localhost:{port}"}
-    shutil.copytree(ROOT / "clients/javascript", tmp_path, dirs_exist_ok=True)
-    # Left to itself, curl exits with 0 whatever the reply's status.
-    (tmp_path / ".curlrc").write_text("fail-with-body\n")
-    env["CURL_HOME"] = str(tmp_path)
-    (tmp_path / "package.json").write_text('{"type": "module"}')
+def test_the_readme_runs(alone):
+    alone.follow("README.md", LEFT_OUT)
+    policies = alone.client.request("GET", "/v1/policies").json()["policies"]
+    assert any(one["transitions"]["stored"] for one in policies)
 
-    def run(*command):
-        done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True
-        )
-        assert done.returncode == 0, (command, done.stdout, done.stderr)
-        assert '"status":4' not in done.stdout, (command, done.stdout)
 
-    try:
-        for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
-            if language == "sh":
-                for line in code.replace("\\\n", "").splitlines():
-                    if line.startswith("qloop serve"):
-                        services.append(Process(["bash", "-c", line], tmp_path, env))
-                        services[-1].await_log("serving at")
-                    elif not line.startswith(RUN_ELSEWHERE):
-                        run("bash", "-c", line)
-            elif language == "bat":  # sh reads its quotes as cmd does
-                run("bash", "-c", code)
-            elif language == "powershell":
-                if shutil.which("pwsh"):  # Debian has no package of it
-                    run("pwsh", "-NoProfile", "-Command", code)
-            elif language == "csharp":
-                (tmp_path / "Snippet.cs").write_text(code)
-                run(*compile_csharp(tmp_path / "Snippet.cs", tmp_path))
-            else:
-                program, file = {"python": (sys.executable, "s.py"), "js": ("node", "s.js")}[
-                    language
-                ]
-                (tmp_path / file).write_text(code)
-                run(needs(program), file)
-        policies = (
-            Client(f"http://localhost:{port}").request("GET", "/v1/policies").json()["policies"]
+@pytest.mark.parametrize("name", [name for name in SHARING if name not in ("guide", "files")])
+def test_a_page_prints_what_it_shows(name, shared):
+    shared.follow(f"docs/{name}.md", LEFT_OUT)
+
+
+@pytest.mark.parametrize("name", ALONE)
+def test_a_page_that_changes_the_service_prints_what_it_shows(name, alone):
+    alone.follow(f"docs/{name}.md", LEFT_OUT)
+
+
+def test_the_page_on_files_prints_what_it_shows(shared, trained):
+    shutil.copy(trained / "cartpole.pt", shared.folder)
+    shared.follow("docs/files.md", LEFT_OUT)
+
+
+def test_the_guides_walker_learns_the_whole_way_to_either_exit(shared):
+    shared.follow("docs/guide.md", LEFT_OUT)
+    walker = shared.client.policy("walker")
+    for action, (way_out, places) in enumerate({"left": [1, 2, 3], "right": [5, 4, 3]}.items()):
+        for further, place in enumerate(places):
+            values = walker.q({"place": place, "exit": way_out})
+            assert values[action] == max(values) == pytest.approx(0.99**further, abs=0.005)
+
+
+@pytest.mark.usefixtures("own_folder")
+def test_the_experiments_have_valid_settings():
+    for example in examples("docs/experiments.md"):
+        _, script, name = example.code.split()
+        listing = ["sh", "-c", 'qloop() { echo "$@"; }; . "$0"', ROOT / script, name]
+        *trainings, plot = map(
+            shlex.split, subprocess.check_output(listing, text=True).splitlines()
         )
-        assert all(one["transitions"]["stored"] for one in policies if one["name"] != "cartpole")
-    finally:
-        for service in services:
-            service.kill()
+        assert trainings
+        for arguments in trainings:
+            result = run(*arguments, "--show-config")
+            assert result.exit_code == 0, result.output
+            assert arguments[arguments.index("--out") + 1] in plot
+
+
+def test_output_that_differs_from_the_page_is_noticed():
+    assert fits({"q": [0.99], "why": "it … blank"}, {"q": [0.99], "why": "it is blank", "n": 1})
+    for actual in ({"q": [0.9]}, {"q": [0.99, 0]}, {"values": [0.99]}):
+        assert not fits({"q": [0.99]}, actual)
+    assert not fits({"applied": True}, {"applied": False})
+    assert not fits("30 of 30", "30 of 300")
+
+
+def test_no_example_escapes_by_its_form():
+    for page in PAGES:
+        prose = FENCE.sub("", (ROOT / page).read_text())
+        assert not re.findall(r"\n\n {4,}\S.*|^ +```", prose, re.M), f"{page}: use a plain fence"
+
+
+def test_every_command_that_is_left_out_is_in_the_manual():
+    lines = [
+        line
+        for page in PAGES
+        for example in examples(page)
+        if example.language in SHELLS
+        for line in example.code.splitlines()
+    ]
+    readme = (ROOT / "README.md").read_text()
+    for start in NOT_RUN:
+        assert start in readme or any(line.startswith(start) for line in lines), start
+
+
+def test_what_covers_a_command_that_is_left_out_exists():
+    reasons = " ".join(NOT_RUN.values())
+    code = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+    assert not [file for file in re.findall(r"tests/\S+", reasons) if not (ROOT / file).exists()]
+    assert not [
+        name for name in re.findall(r"(?<!/)test_\w+", reasons) if f"def {name}" not in code
+    ]
+
+
+def anchors(document):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", document.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_between_documents_lead_somewhere():
+    broken = []
     for document in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", document.read_text()):
-            assert (document.parent / target).exists(), (document.name, target)
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", document.read_text()):
+            target = document.parent / path if path else document
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{document.name}: {path}#{anchor}")
+    assert not broken
 
 
 def test_the_guarantees_name_tests_that_exist():
