@@ -2,17 +2,22 @@
 
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 
 from ..models.action_order import places_in
 from ..models.errors import Invalid, shown, unknown_name
 from ..models.files.logs.reader import Log, following_rows
 from ..models.files.logs.sheets import list_in
 from ..models.hyperparameters import BLANK_TABLE
-from ..models.policy import Description, NetworkDescription, TableDescription, kind_of
-from ..models.spaces import Actions, Mask, VectorStates
+from ..models.policy import Description, NetworkDescription, TableDescription, kind_of, spaces_of
+from ..models.spaces import Actions, DiscreteStates, Mask, VectorStates
+from ..models.spaces.fields import states_of, written_fields
+from ..models.spaces.guess import guess_fields
+from ..models.spaces.layouts import Fields
 from ..models.transitions import SHORT_FORM, Transition, field_reader, flag, number, transition_from
 
 
@@ -51,30 +56,61 @@ def description_for(log: Log, kind: str, actions: Any) -> Description:
     source = log.description
     if source is not None and kind_of(source) == kind:
         return source
-    if source is not None and kind == "table" and getattr(source.states, "layout", None):
-        raise Invalid(
-            "this log has a network's flattened states, which a table would never be sent"
-        )
     try:
         space = Actions.of(actions) if actions else source.actions if source else _actions(log)
     except Invalid as error:
         raise error.within("actions") from None
     environment = source.environment if source else None
-    if kind == "table":
-        return TableDescription(actions=space, learning=BLANK_TABLE, environment=environment)
+    named = _named_states(log, kind == "table")
+    if kind == "dqn":
+        states = named or _plain_numbers(log)
+        return NetworkDescription(actions=space, states=states, layers=(), environment=environment)
+    if source is not None and not named and getattr(source.states, "layout", None):
+        raise Invalid(
+            "this log has a network's flattened states, which a table would never be sent"
+        )
+    return TableDescription(
+        actions=space,
+        states=named or DiscreteStates(),
+        learning=BLANK_TABLE,
+        environment=environment,
+    )
+
+
+def _named_states(log: Log, tabular: bool) -> VectorStates | None:
+    """For a log of objects. A table takes even those that have no fixed fields."""
+    if log.description and (fields := spaces_of(log.description).fields):
+        with suppress(Invalid):  # a network's numbers may lack the bins that a table needs
+            return states_of(fields, tabular)
+    if type(_decoded(log.fields["state"][0])) is not dict:
+        return None
+    examples = [*log.fields["state"], *filter(None, log.fields.get("next_state", ()))]
     try:
-        shape = np.asarray(_numbers(log.fields["state"][0]), float).shape
+        states = states_of(guess_fields(list(map(_decoded, examples)), tabular), tabular)
+    except Invalid as error:
+        if tabular:
+            return None
+        raise error.within("state") from None
+    assert isinstance(states.layout, Fields)
+    log.notes.append(f"Fields: {orjson.dumps(written_fields(states.layout)).decode()}")
+    return states
+
+
+def _plain_numbers(log: Log) -> VectorStates:
+    try:
+        return VectorStates(np.asarray(_decoded(log.fields["state"][0]), float).shape or (1,))
     except (ValueError, TypeError):
         raise Invalid(
             "a network needs states that are numbers: train a table, "
             "or give a network that takes these states with --init"
         ) from None
-    return NetworkDescription(
-        actions=space, states=VectorStates(shape or (1,)), layers=(), environment=environment
-    )
 
 
-def _numbers(state: Any) -> Any:
+def _decoded(state: Any) -> Any:
+    """A cell of a CSV has it as text."""
+    if type(state) is str and state.startswith("{"):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(state)
     return list_in(state) if type(state) is str and state.startswith(("[", "(")) else state
 
 
@@ -138,7 +174,7 @@ def _action_checks(logged: Actions, actions: Actions) -> dict[str, Any]:
 
 def _lines(log: Log, description: Description) -> Iterator[dict[str, Any]]:
     numeric = ("state", "next_state") if isinstance(description.states, VectorStates) else ()
-    columns = [map(_numbers, one) if name in numeric else one for name, one in log.fields.items()]
+    columns = [map(_decoded, one) if name in numeric else one for name, one in log.fields.items()]
     return (dict(zip(log.fields, row, strict=True)) for row in zip(*columns, strict=True))
 
 
@@ -178,4 +214,4 @@ def understood(log: Log, first: Transition) -> list[str]:
     outcome = "ends the game" if first.terminated else f"leads to {later}"
     what = f"earns {first.reward:g} and {outcome}" if log.has_rewards else "is played"
     example = f"in state {state}, action {action} {what}"
-    return [f"Columns: {' '.join(taken)}{left_out}. Line {log.places[0]}: {example}.", *log.notes]
+    return [f"Columns: {' '.join(taken)}{left_out}. Line {log.places[0]}: {example}."]

@@ -12,7 +12,7 @@ import msgspec
 from ..models.errors import Invalid
 from ..models.files import load_policy
 from ..models.files.logs.reader import Log, read_log
-from ..models.policy import kind_of, spaces_text
+from ..models.policy import kind_of, spaces_of, spaces_text
 from ..models.transitions import Transition
 from ..training.estimates import FEWEST_GAMES, ROUNDS, Estimate, estimate
 from ..training.logged import description_for, leave_out, order_given, transitions_in, understood
@@ -60,7 +60,8 @@ def train(
     refuse_unused(resolve, filed, typed)
     chosen, reached = {**filed, **typed}, 0.0
     tell(f"Read {len(transitions):,} transitions for {spaces_text(description)}.")
-    if log.description and kind_of(log.description) == "table" != kind and not start:
+    named = spaces_of(description).fields
+    if log.description and kind_of(log.description) == "table" != kind and not (start or named):
         tell(
             "A table's states are taken as plain numbers. For a network that can replace one "
             "trained on the game, give that one as --init."
@@ -159,6 +160,8 @@ def _read(
 def _explain(log: Log, transitions: list[Transition], columns: tuple[str, ...], tell: Tell) -> None:
     if log.description is None or columns:
         tell("\n".join(understood(log, transitions[0])))
+    for note in log.notes:
+        tell(note)
     if log.pruned > 1:
         tell(f"The log had been pruned up to revision {log.pruned:,}.")
 

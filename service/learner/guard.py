@@ -257,7 +257,8 @@ class Guard:
                 self.begin_trial(self._save_candidate("candidate"), patient=False)
         elif decision == "fallen":
             lately = latest_returns(jury, jury.windows()[0]) or Returns()
-            why = f"its returns are {figure(lately.mean)}, where {figure(held.baseline.mean)} was expected"
+            expected = figure(held.baseline.mean)
+            why = f"its returns are {figure(lately.mean)}, where {expected} was expected"
             held.serve_everything(lately, why, _soon(), progress.applied)
             jury.forget_scores()
             if progress.trial and not progress.trial.patient:

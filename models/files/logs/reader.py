@@ -11,13 +11,13 @@ import msgspec
 
 from ...errors import Invalid, shown
 from ...policy import Description
-from ...transitions import Transition
+from ...transitions import EasyTransition, Transition
 from ..checks import text_of
 from ..header import any_description_in, header_of
 from .columns import REQUIRED, Choices, ColumnMap, is_spread, mapping_of, option, plain, successors
 from .sheets import Sheet, may_be_flags, sheet_of
 
-_OPTIONAL = Transition.__struct_fields__[6:]
+_OPTIONAL = EasyTransition.__struct_fields__[6:]
 
 
 def header_line(description: Description, **more: Any) -> dict[str, Any]:
@@ -31,8 +31,8 @@ def transition_line(description: Description, step: Transition) -> dict[str, Any
     line["state"] = written(step.state)
     line["next_state"] = None if step.next_state is None else written(step.next_state)
     for name in _OPTIONAL:
-        if line[name] is None:
-            del line[name]
+        if line.get(name) is None:
+            line.pop(name, None)
     return line
 
 
