@@ -16,6 +16,7 @@ from ..api.bodies import too_large
 from ..api.replies import Problem
 from ..app import create_app
 from ..operations.dispatch import OPERATIONS, answer
+from ..scheduling import schedule_as_worker
 from ..serving.errors import problem_reply
 from ..serving.worker import Worker
 from ..settings import Settings
@@ -82,6 +83,7 @@ class Front:
         app: Any = create_app(self.worker)
         self._flask = WSGIMiddleware(app, _FLASK_THREADS)
         scope["state"]["front"] = self
+        schedule_as_worker()
         # All that exists by now is here to stay, and need not be looked through for garbage.
         gc.freeze()
         gc.set_threshold(20_000)

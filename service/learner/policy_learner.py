@@ -10,6 +10,7 @@ from ...models.policy import spaces_text
 from ...models.served_settings import SCHEDULE, differences, overrides_from, patched
 from ...models.spaces.growth import Spaces
 from ...models.transitions import Transition
+from ..scheduling import giving_way
 from ..store import log
 from ..store.activity import Trend
 from ..store.database import Store
@@ -36,6 +37,8 @@ from .state import TURN_SECONDS, LearnerState
 from .stats import Stats
 
 SAVE_SECONDS = 900.0
+# With so many transitions in one turn, the learner needs its whole share of the core.
+_BEHIND = 2000
 _PAST_THE_BOUND = (
     "values have grown as far as the rewards of training can explain, and may grow no further. If "
     "the new rewards are real, widen reward_range; if not, roll back"
@@ -184,8 +187,9 @@ class PolicyLearner:
         """Serves what comes of it. Returns False if the values diverged."""
         state, hits = self.state, self.state.learner.bound_hits
         try:
-            learn()
-            self._guard.serve()
+            with giving_way(state.revision - before < _BEHIND):
+                learn()
+                self._guard.serve()
         except ArithmeticError as error:
             if before < state.revision:
                 self._skip(before, "the values diverged")

@@ -3,14 +3,12 @@
 import contextlib
 import gc
 import logging
-import os
 import signal
 import sys
 import threading
 
-import psutil
-
 from ...models.errors import Invalid
+from ..scheduling import schedule_as_learner
 from ..settings import Settings
 from ..store.database import Store
 from .chores import PRUNE_SECONDS, prune, repeating
@@ -24,7 +22,7 @@ def run_learner(settings: Settings, watcher: Watcher) -> None:
     """Learns until SIGTERM, at a priority below that of the workers."""
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    _give_way()
+    schedule_as_learner()
     # A chore's thread holds up every worker's writes for as long as it waits for the interpreter.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(20_000)
@@ -50,14 +48,3 @@ def _await_store(settings: Settings, stop: threading.Event) -> Store | None:
             logger.error("the learner is waiting for the store: %s", error)
         stop.wait(1)
     return None
-
-
-def _give_way() -> None:
-    """Not the idle class: a learner starved in the middle of a commit would hold up every write."""
-    with contextlib.suppress(psutil.AccessDenied, OSError):
-        if sys.platform == "win32":
-            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            psutil.Process().nice(5)
-        if sys.platform == "linux":
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

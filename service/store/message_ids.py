@@ -8,15 +8,16 @@ Until then, whoever appends keeps up with the log in memory.
 import time
 from array import array
 from collections.abc import Iterable
+from itertools import chain
 
-from sqlalchemy import Connection, bindparam, select, text, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from .entries import Message, decode_ids
 from .schema import id_blocks, log, policies
 
 # They are filed once the log is so far ahead, or so many blocks are in memory.
 _MOST_UNFILED = 5000
-_STEMS_PER_QUERY = 5000
+_STEMS_PER_QUERY = 1000
 _SLOTS = {f"{slot:02}": slot for slot in range(100)}
 _NO_COUNTER = 100
 
@@ -24,9 +25,10 @@ _READ = select(id_blocks.c.stem, id_blocks.c.slots, id_blocks.c.digests).where(
     id_blocks.c.policy == bindparam("policy"),
     id_blocks.c.stem.in_(bindparam("stems", expanding=True)),
 )
-_WRITE = text(
-    "INSERT INTO id_blocks (policy, stem, slots, digests, time) "
-    "VALUES (:policy, :stem, :slots, :digests, :time) ON CONFLICT (policy, stem) DO UPDATE "
+# One statement for many rows. With one each, the thread would wait for the interpreter each time.
+_WRITE = (
+    "INSERT INTO id_blocks (policy, stem, slots, digests, time) VALUES {} "
+    "ON CONFLICT (policy, stem) DO UPDATE "
     "SET slots = excluded.slots, digests = excluded.digests, time = excluded.time"
 )
 _LOGGED = select(log.c.data).where(
@@ -104,14 +106,19 @@ class KnownIds:
             self.file(connection)
 
     def file(self, connection: Connection) -> None:
-        about = {"policy": self._policy, "time": int(time.time())}
+        """The blocks that are in use stay in memory."""
+        policy, now = self._policy, int(time.time())
+        changed = {stem: block for stem in self._changed if (block := self._blocks[stem])[0]}
         rows = [
-            {"stem": stem.encode(), "slots": bytes(slots), "digests": digests.tobytes(), **about}
-            for stem, (slots, digests) in self._blocks.items()
-            if slots and stem in self._changed
+            (policy, stem.encode(), bytes(slots), digests.tobytes(), now)
+            for stem, (slots, digests) in changed.items()
         ]
-        if rows:
-            connection.execute(_WRITE, rows)
+        marks = "(?,?,?,?,?)" if connection.dialect.paramstyle == "qmark" else "(%s,%s,%s,%s,%s)"
+        for start in range(0, len(rows), _STEMS_PER_QUERY):
+            some = rows[start : start + _STEMS_PER_QUERY]
+            statement = _WRITE.format(",".join([marks] * len(some)))
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
         if self._filed < self._head:
-            connection.execute(_FILED, {"policy": self._policy, "ids_filed": self._head})
+            connection.execute(_FILED, {"policy": policy, "ids_filed": self._head})
         self._start_from(self._head)
+        self._blocks = changed if len(changed) < _MOST_UNFILED / 2 else {}

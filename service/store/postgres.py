@@ -112,12 +112,12 @@ class Postgres:
 
 
 def _with_patience(
-    connection: Connection, _cursor: Any, statement: str, parameters: Any, *_: Any
+    connection: Connection, _cursor: Any, statement: str, parameters: Any, _context: Any, many: bool
 ) -> tuple[str, Any]:
     """Starts the statement with how long it may take to arrive, for other replicas to read."""
     if connection.get_execution_options().get("may_pause"):
         return statement, parameters
-    rows = [parameters] if isinstance(parameters, dict) else parameters
+    rows = parameters if many else [parameters] if isinstance(parameters, dict) else []
     # The driver's wrapper has a value's bytes as `obj`.
     size = sum([len(getattr(value, "obj", b"")) for row in rows for value in row.values()])
     seconds = _PATIENCE_SECONDS + size // _SLOWEST_BYTES_PER_SECOND
