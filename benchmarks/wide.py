@@ -113,9 +113,9 @@ def history(service: Service, folder: Path, size: int) -> Iterator[Timed]:
         )
     yield "Search the table", typical(lambda: table.ok("/table?search=77", method="GET"))
     table.ok("/transitions", [0, 0, 0, 0], headers={"Qloop-Sender": "eve"})
-    yield "Rebuild", seconds(lambda: table.ok("/rebuild", {"version": 1, "without": "eve"}))
-    yield "Save a version", seconds(lambda: table.ok("/versions"))
-    yield "Roll back", seconds(lambda: table.ok("/rollback", {"version": 2}))
+    yield "Rebuild", seconds(lambda: done(table, "/rebuild", {"version": 1, "without": "eve"}))
+    yield "Save a version", seconds(lambda: done(table, "/versions", None))
+    yield "Roll back", seconds(lambda: done(table, "/rollback", {"version": 2}))
     for command in (
         "convert t.csv c.json",
         "convert t.json c.npy",

@@ -27,6 +27,9 @@ _BENEFIT, _REFUTATION = 1.5, 4
 _SWEEPS = 2000
 # The store could not hold a larger model. It then begins anew, with its values as priors.
 _MODEL_BYTES = 2**28
+# Writing and publishing a row takes longer than sweeping it. While there is more to do, the rows
+# wait until so many seconds have gone on sweeps for each.
+_SWEEPING_PER_ROW = 2e-5
 _SAVED = ("_optimistic", "_weight", "_scatter")
 
 
@@ -60,6 +63,8 @@ class Planner(TableLearner):
         # The pairs whose values are out of date, and the states whose rows are.
         self._due: Array = np.zeros(0, np.int32)
         self._unwritten: list[Array] = []
+        # Seconds since all rows were last written.
+        self._sweeping = 0.0
         self._restored: Arrays = {}
 
     def configure(self, learning: TableLearning) -> None:
@@ -73,6 +78,7 @@ class Planner(TableLearner):
         if not transitions:
             return 0.0
         if self._model.size > _MODEL_BYTES:
+            self._write_all()
             self._begin()
         pairs, to, rewards = self._count(transitions)
         self._grow()
@@ -81,6 +87,8 @@ class Planner(TableLearner):
         errors = rewards + self.learning.gamma * self._v[to] - self._q.ravel()[pairs]
         self.loss = float(abs(errors).mean())
         self.work(deadline - time.monotonic())
+        if self._unwritten:
+            self._write(_distinct(pairs // self._actions))
         self._follow_share(pairs[-256:] // self._actions)
         return self.loss
 
@@ -90,15 +98,18 @@ class Planner(TableLearner):
 
     def work(self, seconds: float) -> None:
         """One sweep at least, so that each transition shows in its own value."""
-        deadline = time.monotonic() + seconds
+        began = time.monotonic()
         self._grow()
         while self.has_work:
             self.sweeps_left -= 1
             self._unwritten.append(states := self._back_up(self._due))
             self._due = self._revalue(self._nodes_of(states))
-            if time.monotonic() > deadline:
+            if time.monotonic() > began + seconds:
                 break
-        self._write()
+        self._sweeping += time.monotonic() - began
+        self._unwritten = [_distinct(*self._unwritten)] if self._unwritten else []
+        if not self.has_work or self._sweeping > _SWEEPING_PER_ROW * sum(map(len, self._unwritten)):
+            self._write_all()
 
     def forget(self, transitions: Sequence[Transition]) -> None:
         if not transitions or len(self._model.keys) <= PRIOR + 1:
@@ -128,12 +139,18 @@ class Planner(TableLearner):
         self._due, self.sweeps_left = tried, self._sweeps
         self._unwritten.append(untried // self._actions)
         self.work(0)
+        self._write_all()
+
+    def keepable(self) -> Policy:
+        self._write_all()
+        return super().keepable()
 
     def uncertainty(self) -> Uncertainty:
         return Uncertainty(self._share)
 
     def snapshot(self, with_replay: bool = False) -> Arrays:
         self._grow()
+        self._write_all()
         own = {name: getattr(self, name)[: self._nodes].astype(np.float32) for name in _SAVED}
         figures = np.array([*self._rewards, self._share, self._seen, self.sweeps_left])
         return self._model.snapshot() | own | {"due": self._due, "figures": figures}
@@ -296,15 +313,18 @@ class Planner(TableLearner):
         self._seen += len(states)
         self._share += float(strays.mean() - self._share) * len(states) / min(self._seen, 256)
 
-    def _write(self) -> None:
-        """Brings the table's rows, and the order in which to explore each, up to date."""
-        if self._unwritten:
-            states, self._unwritten = _distinct(*self._unwritten), []
-            keys = list(map(self._model.keys.__getitem__, states.tolist()))
-            rows = dict(zip(keys, self._q[states].tolist(), strict=True))
-            self.table.rows.update(rows)
-            self.table.ranks.update(zip(keys, _ranks(self._scores(states)), strict=True))
-            self._changed |= rows
+    def _write_all(self) -> None:
+        while self._unwritten:
+            self._write(self._unwritten.pop())
+        self._sweeping = 0.0
+
+    def _write(self, states: Array) -> None:
+        """Brings their rows, and the order in which to explore each, up to date."""
+        keys = list(map(self._model.keys.__getitem__, states.tolist()))
+        rows = dict(zip(keys, self._q[states].tolist(), strict=True))
+        self.table.rows.update(rows)
+        self.table.ranks.update(zip(keys, _ranks(self._scores(states)), strict=True))
+        self._changed |= rows
 
     def _grow(self) -> None:
         """New nodes start from the table's rows."""
