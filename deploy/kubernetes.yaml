@@ -22,7 +22,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: qloop
-          image: qloop:0.3.0
+          image: qloop:0.4.0
           envFrom:
             - secretRef: { name: qloop }
           ports:

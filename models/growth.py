@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 from msgspec.structs import replace
 
+from . import limits
 from .action_order import in_order_of, places_in
 from .errors import Invalid
 from .networks.layers import Dueling, Layer, Linear, Scale
@@ -24,8 +25,8 @@ from .spaces.keys import parts_of, state_key, state_of
 from .spaces.layouts import Fields
 from .tables.table import Rows, Table, collector_paused
 
-# A table gets rows for other values than the defaults while it stays within so many values.
-_COPIED_VALUES = 1_000_000
+# A table gets rows for other values than the defaults while it stays within about this size.
+_COPIED_BYTES = 2**24
 
 
 def grown(policy: Policy, spaces: Spaces) -> Policy:
@@ -97,6 +98,8 @@ def _with_actions(policy: Policy, actions: Actions) -> Policy:
     description, values = policy.description, policy.values
     count = actions.count - description.actions.count
     if isinstance(values, Table):
+        if len(values.rows) * actions.count > limits.TABLE_VALUES:
+            raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
         rows = {key: row + [min(row)] * count for key, row in values.rows.items()}
         return with_rows(policy, rows, actions=actions)
     layers, arrays = list(values.layers), dict(values.arrays)
@@ -153,7 +156,7 @@ def _wider_rows(table: Policy, before: VectorStates, after: VectorStates) -> Row
     usual = Widening(before, after)(before.read(plainest(old) | old.defaults))
     cells = orjson.loads(after.fields_key(usual))
     states = [(_with_cells(orjson.loads(key), cells), row) for key, row in table.rows.items()]
-    most = _COPIED_VALUES // table.description.actions.count
+    most = _COPIED_BYTES // (len(after.fields_key(usual)) + 9 * table.description.actions.count)
     for name, part in new.fields.items():
         had = cell_values(old.fields[name]) or [] if name in old.fields else [cells[name]]
         others = [value for value in cell_values(part) or () if value not in had]

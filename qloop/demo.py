@@ -112,7 +112,7 @@ def train_and_play(policies: Path, service: Service, say: Callable[[str], None])
         if not any((policies / f"{name}.{ending}").exists() for ending in OWN_FORMATS):
             run("train", env, "--out", str(policies / f"{name}.{default_format(kind)}"))
         service.await_policy(name)
-        run("play", name, "--learn", "--episodes", "32", "--url", service.url)
+        run("play", name, "--learn", "--episodes", "8", "--url", service.url)
 
     train_then_play("taxi", "Taxi-v4", "table")
     try:

@@ -4,9 +4,10 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import orjson
+from gymnasium.spaces import Discrete
 from websockets.sync.client import ClientConnection
 
 from .models.errors import Invalid
@@ -67,12 +68,17 @@ def served_actions(remote: Remote, environment: Environment) -> Actions:
     return Actions.of(names if all(names) else own.count)
 
 
+def _action_count(game: Game) -> int:
+    return int(cast("Discrete[Any]", game.env.action_space).n)
+
+
 def _query(op: str, game: Game, episode: str) -> Message:
     """An episode that will not be reported has no name, and so takes no part in a trial."""
     return {
         "op": op,
         "state": game.state,
         "mask": game.mask,
+        "known_actions": _action_count(game),
         "episode": episode if op == "step" else None,
     }
 
@@ -95,6 +101,7 @@ def _move(player: _Player, reply: Message, step_id: str | None) -> None:
         "terminated": terminated,
         "truncated": truncated,
         "next_mask": game.mask,
+        "known_actions": _action_count(game),
         "episode": player.episode,
         "probability": reply["probability"],
         "version": reply["version"],

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from filelock import FileLock
 
 from .postgres import Postgres
 from .services import QLOOP, ROOT, Client, Process, Service, qloop
@@ -132,10 +133,14 @@ def serve(tmp_path):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """A folder with taxi.json and cartpole.pt, as the README makes them."""
-    folder = tmp_path_factory.mktemp("trained")
-    qloop("train", "Taxi-v4", "--out", folder / "taxi.json")
-    qloop("train", "CartPole-v1", "--out", folder / "cartpole.pt")
+    """A folder with taxi.json and cartpole.pt, trained with default settings."""
+    run_folder = tmp_path_factory.getbasetemp()
+    # The workers of one run share it.
+    folder = (run_folder.parent if "PYTEST_XDIST_WORKER" in os.environ else run_folder) / "trained"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "cartpole.pt").exists():
+            qloop("train", "Taxi-v4", "--out", folder / "taxi.json")
+            qloop("train", "CartPole-v1", "--out", folder / "cartpole.pt")
     return folder
 
 

@@ -22,7 +22,8 @@ def states_of(fields: Fields, tabular: bool) -> VectorStates:
     return VectorStates((fields.size,), layout=fields, by_fields=tabular)
 
 
-def read_fields(written: Any, depth: int = 0) -> Fields:
+def read_fields(written: Any, depth: int = 0, room: int = limits.STATE_NUMBERS) -> Fields:
+    """`room` is how many numbers they may take."""
     if type(written) is not dict or not written:
         raise Invalid(f"expected an object with a type for each field, got {shown(written)}")
     if depth >= limits.FIELD_DEPTH:
@@ -32,8 +33,8 @@ def read_fields(written: Any, depth: int = 0) -> Fields:
     fields, defaults = {}, {}
     for name, form in written.items():
         try:
-            fields[_name(name)] = part = _layout(form, depth)
-            if part.size > limits.STATE_NUMBERS:
+            fields[_name(name)] = part = _layout(form, depth, room)
+            if (room := room - part.size) < 0:
                 raise Invalid(f"a state may hold up to {limits.STATE_NUMBERS:,} numbers")
             if type(form) is dict and "default" in form:
                 defaults[name] = _default(part, form["default"])
@@ -58,6 +59,13 @@ def with_fields(old: Fields, written: Any) -> Fields:
                     "add a field of another name",
                     name,
                 )
+        elif isinstance(part, OneOf) and part.count == 1:
+            # Most likely a misspelt type or name, and growth cannot be undone.
+            raise Invalid(
+                f"a new field needs a type ({', '.join(_TYPES)}) or at least two choices, "
+                f"and not only {part.choices[0]!r}",
+                name,
+            )
         else:
             fields[name], defaults[name] = part, added.defaults.get(name, plainest(part))
     return Fields(fields, defaults)
@@ -110,7 +118,7 @@ def _long_form(layout: Layout) -> dict[str, Any]:
             return {"type": "number"} | ({"shape": list(shape)} if shape else {})
 
 
-def _layout(form: Any, depth: int) -> Layout:
+def _layout(form: Any, depth: int, room: int) -> Layout:
     if type(form) is not dict:
         form = {"choices" if type(form) is list else "type": form}
     for name in form.keys() - _LONG_FORM:
@@ -120,7 +128,7 @@ def _layout(form: Any, depth: int) -> Layout:
         main = "fields" if "fields" in form else "choices"
         for name in form.keys() - {main, "shape", "default"}:
             raise Invalid(f"{name} does not go with {main}")
-        part = read_fields(form[main], depth + 1) if main == "fields" else _choice(form[main])
+        part = read_fields(form[main], depth + 1, room) if main == "fields" else _choice(form[main])
     else:
         part = _scalar(form)
     return Grid(read_shape(form["shape"]), part) if "shape" in form else part

@@ -35,7 +35,8 @@ def copy(source: str, target: str) -> None:
             policies, rows = copy_store(original, duplicate)
         except Unavailable as error:
             raise Invalid(f"nothing was copied: {error}") from None
-    click.echo(f"Copied {policies:,} policies, with {rows:,} log rows.")
+    noun = "policy" if policies == 1 else "policies"
+    click.echo(f"Copied {policies:,} {noun}, with {rows:,} log rows.")
 
 
 @click.group()

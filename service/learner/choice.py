@@ -37,7 +37,7 @@ def reconfigured(learner: Learner, learning: Learning) -> Learner:
     """The same one, or under another `algo` a new one that starts from its values."""
     old = learner.candidate()
     if getattr(learning, "algo", None) != getattr(old.description.learning, "algo", None):
-        return learner_for(with_learning(old, learning))
+        return learner_for(with_learning(learner.keepable(), learning))
     learner.configure(learning)
     return learner
 

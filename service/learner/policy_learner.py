@@ -214,6 +214,8 @@ class PolicyLearner:
     def _obey(self, command: Command) -> None:
         state = self.state
         match command:
+            case Serve(version) | Try(version) if cause := self._why_it_cannot_serve(version):
+                state.note("refused", f"version {version} cannot be served: {cause}")
             case Serve(version, why):
                 state.keep_what_was_learned(state.revision - 1)
                 self._guard.replace_with(version, "served", why)
@@ -229,6 +231,14 @@ class PolicyLearner:
                 self._guard.accept_rewards()
             case Configure(changes):
                 self._configure(changes)
+
+    def _why_it_cannot_serve(self, version: int) -> str | None:
+        """It may have needed a growth that was refused, or be unable to grow itself."""
+        try:
+            self.state.load(version)
+        except Invalid as error:
+            return str(error)
+        return None
 
     def _grow(self, spaces: Spaces) -> None:
         state, before = self.state, self.state.builds.now

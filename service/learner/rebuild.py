@@ -14,6 +14,7 @@ from ..store import log, versions
 from ..store.entries import Configure, Entry, Grow, Rebuild
 from ..store.history import Undone, pages, senders_at, senders_lately, undone
 from ..store.progress import IGNORE_ROLLBACKS, Progress
+from ..wording import counted
 from .choice import learner_for, reconfigured, why_it_cannot_learn
 from .guard import Guard
 from .screening import screen_for, screened
@@ -57,7 +58,7 @@ def rebuild(state: LearnerState, guard: Guard, command: Rebuild, position: int) 
         state.note("refused", f"nothing was rebuilt: {error}")
         return
     state.revision = position
-    why = f"it was rebuilt without the {left_out:,} transitions of {command.sender!r}"
+    why = f"it was rebuilt without the {counted(left_out, 'transition')} of {command.sender!r}"
     state.keep_what_was_learned(position - 1)
     probes = state.load(about.version).probes if guarded else b""
     version = state.save(replace(again.rebuilt, probes=probes), "rebuilt")

@@ -143,6 +143,8 @@ class LearnerState:
     def grow(self, spaces: Spaces) -> None:
         """The learner starts anew from its values. It is of no further use until it is resumed."""
         before, progress = self.builds.now, self.progress
+        if progress.trial:
+            self.load(progress.trial.version, spaces)  # if that cannot grow, nothing may
         candidate = grown(self.learner.keepable(), spaces)
         served = grown(self.served, spaces)
         self.learner = learner_for(candidate)

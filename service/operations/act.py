@@ -174,6 +174,7 @@ def _best(q_values: Array, query: Fields) -> list[int]:
 
 
 def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:
+    generation = served.messages.builds.generation
     if served.record.revision < revision:
         served = yield from worker.registry.find(served.record.name)
         if revision > (head := worker.registry.heads.get(served.record.id, revision)):
@@ -183,4 +184,6 @@ def _at_least(worker: Worker, served: Served, revision: int) -> Waits[Served]:
     newer = yield from worker.registry.reach(served, revision)
     if newer is None:
         raise Problem(503, f"the policy has not reached revision {revision}", field="min_revision")
+    if newer.messages.builds.generation != generation:  # the query was checked for other spaces
+        raise Problem(503, "the policy has just grown: ask again", field="min_revision")
     return newer

@@ -87,7 +87,7 @@ def upload(worker: Worker, name: str, content: bytes, trial: bool) -> Reply:
         uploaded, held = spaces_text(policy.description), spaces_text(record.description)
         advice = f"give it a new name, or train it with --init from an export of {name}"
         raise Problem(409, f"this is {uploaded}, but {name} is {held}: {advice}") from None
-    reply = _obeyed(worker, record, position)
+    reply = _unless_refused(_obeyed(worker, record, position), position)
     return Reply(reply.body | {"version": version}, 202 if reply.status == 202 else 201)
 
 
@@ -98,7 +98,7 @@ def roll_back(worker: Worker, name: str, message: Any) -> Reply:
         saved_at = kept_version(connection, record, version).revision
         command = Serve(version, "a rollback restored it", saved_at)
         position = log.append_command(connection, record.id, command)
-    return _obeyed(worker, record, position)
+    return _unless_refused(_obeyed(worker, record, position), position)
 
 
 def rebuild(worker: Worker, call: Call, message: Any) -> Reply:

@@ -15,7 +15,7 @@ from .coroutines import refused
 
 _WORTH_A_COMMIT = 20
 _PAUSE_SECONDS = 0.002
-_POLICIES_WITH_IDS = 32
+_ID_BLOCKS = 100_000
 
 
 @dataclass(slots=True)
@@ -81,7 +81,7 @@ class Appender:
             group.head.set_exception(error)
         else:
             self._ids[policy] = known
-            if len(self._ids) > _POLICIES_WITH_IDS:
+            while sum([one.size for one in self._ids.values()]) > _ID_BLOCKS:
                 del self._ids[next(iter(self._ids))]
             self._store.signals.send(APPENDED)
             group.head.set_result(head)

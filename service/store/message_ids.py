@@ -60,6 +60,11 @@ class KnownIds:
         self._blocks: dict[str, tuple[bytearray, array[int]]] = {}
         self._changed: set[str] = set()
 
+    @property
+    def size(self) -> int:
+        """In blocks, and one for itself."""
+        return 1 + len(self._blocks)
+
     def catch_up(self, connection: Connection, filed: int, head: int) -> None:
         """With what others have appended."""
         if filed != self._filed or head < self._head:  # as after a database's failover

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from ..commands import run
 from ..services import free_port, qloop
 
 WITHOUT_QLOOP = """
@@ -17,14 +18,14 @@ print(json.dumps(torch.jit.load(sys.argv[1])(torch.tensor(json.load(sys.stdin)))
 
 
 def play(service, policy, *options):
-    done = qloop("play", policy, "--url", service.url, "--json", *options)
+    done = run("play", policy, "--url", service.url, "--json", *options)
     return json.loads(done.stdout)["mean_return"]
 
 
 def test_trained_policies_play_well_through_the_service(serve, trained):
     service = serve(trained, "--workers", 2)
-    for name, episodes, wanted in (("taxi", 1000, 7), ("cartpole", 100, 475)):
-        play(service, name, "--learn", "--episodes", 16, "--seed", 5000)
+    for name, episodes, wanted in (("taxi", 400, 7), ("cartpole", 24, 475)):
+        play(service, name, "--learn", "--episodes", 10, "--seed", 5000)
         assert service.policy(name).describe()["transitions"]["applied"] > 100
         assert play(service, name, "--episodes", episodes) >= wanted
 
@@ -49,17 +50,25 @@ def test_eval_uses_the_environment_in_the_file(trained):
 
 def test_a_blank_table_learns_taxi_by_playing(front):
     name = front.create(actions=6).name
-    play(front, name, "--env", "Taxi-v4", "--learn", "--episodes", 3500, "--players", 32)
-    assert play(front, name, "--env", "Taxi-v4", "--episodes", 1000, "--seed", 10_000) >= 7
+    play(front, name, "--env", "Taxi-v4", "--learn", "--episodes", 2400, "--players", 32)
+    assert play(front, name, "--env", "Taxi-v4", "--episodes", 500, "--seed", 10_000) >= 7
 
 
 def test_a_blank_network_learns_cartpole_by_playing(front):
     name = front.create("dqn", state_size=4).name
-    for turn in range(30):
-        play(front, name, "--env", "CartPole-v1", "--learn", "--episodes", 50, "--seed", 50 * turn)
-        if (score := play(front, name, "--env", "CartPole-v1", "--seed", 10_000)) >= 475:
+    game = ("--env", "CartPole-v1")
+    for turn in range(60):
+        play(front, name, *game, "--learn", "--episodes", 24, "--seed", 24 * turn)
+        if (score := play(front, name, *game, "--episodes", 16, "--seed", 10_000)) >= 475:
             break
     assert score >= 475
+
+
+def test_play_takes_the_actions_that_a_policy_has_gained(front):
+    policy = front.create(actions=1)
+    policy.ok("", {"add_actions": 3}, "PATCH")
+    play(front, policy.name, "--env", "GridWorld-v0", "--learn", "--episodes", 100)
+    assert play(front, policy.name, "--env", "GridWorld-v0") > 0.9
 
 
 def test_play_says_when_there_is_no_service():

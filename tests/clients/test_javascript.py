@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from ..conftest import needs
-from ..service.test_dashboard import QUIET
+from ..service.conftest import QUIET
 from ..services import ROOT, until
 from .driving import logged, rewards
 

@@ -20,9 +20,8 @@ from ..services import Client, Duplex, is_running, qloop, until
 STEP = {"state": 0, "action": 0, "reward": 1, "next_state": 1}
 
 WITHOUT_DEDUPLICATION = """
-from qloop.service.store import log
-log._known_ids = lambda *_: {}
-log._ADD_IDS = log._ADD_IDS.prefix_with("OR IGNORE")
+from qloop.service.store import message_ids
+message_ids.KnownIds.add = lambda *_: None
 """
 WITHOUT_JOINT_COMMIT = """
 import dataclasses, time

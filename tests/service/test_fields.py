@@ -84,6 +84,7 @@ def test_a_bad_field_is_refused_by_name(front, kind):
         ({"fields": {"w": ["a", "a"]}}, "twice"),
         ({"fields": {"w": {"type": "flag", "shape": [1000] * 4}}}, "up to 1,000,000"),
         ({"fields": {"w": {"type": "flag", "shape": [500, 500]}}}, "too large for a table"),
+        ({"fields": {name: {"shape": 600_000} for name in "ab"}}, "fields.b: a state may hold"),
         ({"fields": {}}, "a type for each field"),
         ({"kind": "dqn", "fields": {"w": "flag"}, "state_size": 1}, "not both"),
         ({"kind": "dqn", "state_size": [2, 0]}, "state_size"),

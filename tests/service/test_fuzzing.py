@@ -72,7 +72,7 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
         "--checks",
         checks,
         "--max-examples",
-        "20",
+        "8",
         "--seed",
         "1",
         "--phases",

@@ -3,7 +3,14 @@
 import json
 from itertools import product
 
+import numpy as np
 import pytest
+
+from qloop.models.files.packed import pack
+from qloop.models.networks.layers import Linear, Tanh
+from qloop.models.networks.network import blank_network
+from qloop.models.policy import NetworkDescription, Policy
+from qloop.models.spaces import Actions, VectorStates
 
 from ..commands import run
 from ..services import until
@@ -169,12 +176,27 @@ def test_a_list_grows_only_by_a_file_that_was_grown_from_it(front, own_folder):
     assert policy.q([1, 2]) == policy.q([1, 2, 9]) == pytest.approx(before, abs=1e-5)
 
 
+def test_a_version_that_cannot_grow_is_refused_and_learning_goes_on(front):
+    policy = front.create("dqn", state_size=1)
+    states, layers = VectorStates((1,)), (Linear(1, 2), Tanh())
+    description = NetworkDescription(actions=Actions(2), states=states, layers=layers)
+    fixed = Policy(description, blank_network(layers, states, np.random.default_rng(0)))
+    until(lambda: policy.post("/versions").status == 201)
+    version = policy.ok("/versions?trial=true", body=pack(fixed))["version"]
+    assert "can grow" in policy.request("PATCH", "", {"add_actions": 1}).json()["detail"]
+    policy.ok("/rollback", {"version": 1})
+    policy.ok("", {"add_actions": 1}, "PATCH")
+    assert policy.post("/rollback", {"version": version}).status == 409
+    assert policy.ok("/transitions", [[0], 2, 1, [0]])["applied"]
+
+
 @pytest.mark.parametrize(
     ("made", "asked", "cause"),
     [
         ({}, {"add_fields": {"wings": "flag"}}, "made without `fields`"),
         ({"fields": OLD}, {"add_fields": {"place": "flag"}}, "only its choices can grow"),
         ({"fields": OLD}, {"add_fields": {"speed": "number"}}, "speed: a table needs bins"),
+        ({"fields": OLD}, {"add_fields": {"weapn": ["axe"]}}, "at least two choices"),
         ({"fields": OLD}, {"add_actions": 10_000}, "add_actions"),
         ({"fields": OLD}, {"add_actions": 1, "learning": {"gama": 1}}, "did you mean"),
     ],

@@ -45,7 +45,7 @@ def test_settings_that_are_sent_back_unchanged_change_nothing(front):
     assert patch(policy, **before["learning"])["events"] == before["events"]
     about = patch(policy, **before["learning"] | {"alpha": 0.5})
     assert (about["live"]["epsilon"], about["overrides"]) == (0.2, ["alpha"])
-    assert about["events"][-1]["detail"] == "alpha = 0.5"
+    assert about["events"][-1]["detail"] == "alpha is now 0.5"
 
 
 @pytest.mark.parametrize("move", ["rollback", "upload", "file"])

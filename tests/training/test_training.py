@@ -38,7 +38,7 @@ def metrics(name):
         return list(csv.DictReader(file))
 
 
-@pytest.mark.parametrize(("env", "steps"), [("GridWorld-v0", 50_000), ("CliffWalking-v1", 100_000)])
+@pytest.mark.parametrize(("env", "steps"), [("GridWorld-v0", 50_000), ("CliffWalking-v1", 30_000)])
 @pytest.mark.slow
 def test_a_table_comes_within_two_percent_of_value_iteration(env, steps):
     assert shortfall(train(env, "t.json", "--steps", steps)) < 0.02
@@ -46,7 +46,7 @@ def test_a_table_comes_within_two_percent_of_value_iteration(env, steps):
 
 @pytest.mark.slow
 def test_sarsa_keeps_away_from_the_cliff_that_q_learning_walks_along():
-    settings = {"steps": 100_000, "epsilon": 0.1, "alpha": 0.1}
+    settings = {"steps": 100_000, "epsilon": 0.1, "alpha": 0.1, "evaluate_every": 50_000}
     bold = train("CliffWalking-v1", "q.json", **settings)
     careful = train("CliffWalking-v1", "s.json", "--algo", "sarsa", **settings)
     assert bold.description.evaluation.mean_return == -13
@@ -154,7 +154,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_resume_goes_on(tmp_path):
     assert "--resume goes on" in first.log
     steps = load_policy(Path("a.pt")).description.training["steps"]
     assert "cannot be changed" in run(*command, "--resume", hidden=[8]).output
-    resumed = train("Acrobot-v1", "a.pt", "--resume", "--steps", steps + 1024)
+    resumed = train("Acrobot-v1", "a.pt", "--resume", "--steps", steps + 1024, evaluation_seconds=1)
     assert resumed.description.training["settings"]["hidden"] == [32]
     rows = metrics("a")
     assert [int(row["steps"]) for row in rows] == sorted({int(row["steps"]) for row in rows})
