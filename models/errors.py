@@ -2,6 +2,7 @@
 
 import difflib
 import reprlib
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -22,6 +23,15 @@ class Invalid(ValueError):
 def shown(value: object) -> str:
     """A value as an error message quotes it: short, however large the value is."""
     return "null" if value is None else reprlib.repr(value)
+
+
+def refuse_alike(what: str, names: Iterable[str]) -> None:
+    """For names that were gathered from a file, where two may be spellings of one."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .\0")
+        if (other := seen.setdefault(plain, name)) != name:
+            raise Invalid(f"{other!r} and {name!r} look like one {what}: spell it one way")
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """From a log file's lines to checked transitions, and the spaces that they imply."""
 
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import orjson
 
 from ..models.action_order import places_in
-from ..models.errors import Invalid, shown, unknown_name
+from ..models.errors import Invalid, refuse_alike, shown, unknown_name
 from ..models.files.logs.reader import Log, following_rows
 from ..models.files.logs.sheets import list_in
 from ..models.hyperparameters import BLANK_TABLE
@@ -17,6 +16,7 @@ from ..models.policy import Description, NetworkDescription, TableDescription, k
 from ..models.spaces import Actions, DiscreteStates, Mask, VectorStates
 from ..models.spaces.fields import states_of, written_fields
 from ..models.spaces.guess import guess_fields
+from ..models.spaces.keys import state_key
 from ..models.spaces.layouts import Fields
 from ..models.transitions import SHORT_FORM, Transition, field_reader, flag, number, transition_from
 
@@ -88,12 +88,21 @@ def _named_states(log: Log, tabular: bool) -> VectorStates | None:
     try:
         states = states_of(guess_fields(list(map(_decoded, examples)), tabular), tabular)
     except Invalid as error:
-        if tabular:
-            return None
-        raise error.within("state") from None
+        if not (tabular and _are_whole(examples)):
+            raise error.within("state") from None
+        log.notes.append(f"The table takes any object, and has no fields: {error}.")
+        return None
     assert isinstance(states.layout, Fields)
     log.notes.append(f"Fields: {orjson.dumps(written_fields(states.layout)).decode()}")
     return states
+
+
+def _are_whole(states: list[Any]) -> bool:
+    """Whether a table can take them as they are."""
+    try:
+        return all(state_key(state) is not None for state in states)
+    except Invalid:
+        return False
 
 
 def _plain_numbers(log: Log) -> VectorStates:
@@ -118,9 +127,7 @@ def _actions(log: Log) -> Actions:
     played = [action for action in log.fields["action"] if action is not None]
     if played and all(type(action) is str for action in played):
         names = sorted(set(played))
-        plain = [unicodedata.normalize("NFKC", name).casefold().strip(" .\0") for name in names]
-        if alike := [name for name, one in zip(names, plain, strict=True) if plain.count(one) > 1]:
-            raise Invalid(f"{alike[0]!r} and {alike[1]!r} look like one action: spell it one way")
+        refuse_alike("action", names)
         masks, later = log.fields.get("next_mask", ()), log.fields.get("next_action", ())
         if any(type(mask) is list and not all(mask) and any(mask) for mask in masks) or any(
             type(action) in (int, float) for action in later

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..errors import Invalid, shown
+from ..errors import Invalid, refuse_alike, shown
 from .fields import plainest, read_fields
 from .layouts import EXACT_INTEGERS, Fields
 
@@ -56,6 +56,8 @@ def _form(values: list[Any], tabular: bool, depth: int) -> dict[str, Any]:
         form = {"fields": _fields(values, tabular, depth + 1)}
     elif kinds == {str}:
         form = {"choices": sorted(set(values))}
+        # A single letter's case may tell two sides' pieces apart.
+        refuse_alike("choice", (name for name in form["choices"] if len(name) > 1))
     elif bool in kinds and kinds <= {bool, int} and set(values) <= {0, 1}:
         form = {"type": "flag"}
     elif kinds <= {int, float}:

@@ -53,11 +53,14 @@ def test_objects_in_a_csv_read_the_same(own_folder):
     assert actions("p.json") == [1, 0, 0]
 
 
-def test_a_field_of_mixed_types_is_refused_by_name(own_folder):
-    first, *rest = lines(5)
-    write("log.ndjson", [first | {"state": first["state"] | {"weapon": 3}}, *rest])
-    done = run("train", "--from", "log.ndjson", "--out", "p.safetensors")
-    assert "state.weapon: it holds values of unlike types" in done.output
+@pytest.mark.parametrize("out", ["p.json", "p.safetensors"])
+@pytest.mark.parametrize(("odd", "cause"), [(3, "unlike types"), ("Bow ", "look like one choice")])
+def test_a_field_with_an_odd_value_is_refused_by_name(own_folder, out, odd, cause):
+    first, *rest = lines(9)
+    write("log.ndjson", [first | {"state": first["state"] | {"weapon": odd}}, *rest])
+    refusal = run("train", "--from", "log.ndjson", "--out", out).output
+    assert "state.weapon: " in refusal
+    assert cause in refusal
 
 
 def test_a_tables_log_trains_a_network_on_what_the_bins_hid(front, own_folder):
