@@ -12,7 +12,15 @@ from .senders import SAMPLE
 
 _MARGIN = 4
 # What each column of `sizes` measures.
-KINDS = ("a gain", "a loss", "a final gain", "a final loss", "a state", "a move", "a new field")
+KINDS = (
+    "a mid-game gain",
+    "a mid-game loss",
+    "a final gain",
+    "a final loss",
+    "a state",
+    "a move",
+    "a new field",
+)
 REWARD_KINDS = 4
 
 

@@ -33,6 +33,8 @@ class Juror(Struct):
     # The sides of the current trial.
     challenger: Returns = Returns()
     incumbent: Returns = Returns()
+    # Whether it has used what the policy gained when it last grew.
+    newest_build: bool = False
 
     def scores(self) -> list[float]:
         return [episode.score for episode in self.played]
@@ -50,6 +52,13 @@ class Jury(Sample[Juror]):
         """Of the senders that can be expected to vote; and a third of all, at least."""
         able = sum(bool(one.played or one.strange) or one.sent < _ABSTAINS for one in self.values())
         return max(self.quorum, able // 2 + 1, math.ceil(len(self) / 3))
+
+    def of_the_newest_build(self) -> "Jury":
+        """Those senders, if they are enough to decide; or else all."""
+        newest = Jury()
+        newest.update({name: juror for name, juror in self.items() if juror.newest_build})
+        newest.quorum = self.quorum
+        return newest if self.quorum <= len(newest) < len(self) else self
 
     def each(self, episodes: int) -> int:
         """What each of a majority must have played, to have so many between them."""

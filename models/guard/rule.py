@@ -168,6 +168,10 @@ class GuardState(msgspec.Struct):
         self.rewards, self.knows_rewards, self.rewards_changed = set(), False, False
         self.serve_everything(Returns(), "it is learning the game's new rewards", now, seen)
 
+    def try_again_soon(self, seen: int) -> None:
+        """For when the candidate has something new to show."""
+        self.trial_gap, self.next_trial = _FIRST_GAP, min(self.next_trial, seen + _FIRST_GAP)
+
     def lost_trial(self, jury: Jury, seen: int) -> None:
         """The more it cost, the longer until the next."""
         costs = [0.0]

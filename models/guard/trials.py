@@ -34,7 +34,21 @@ class Trial(msgspec.Struct):
         return int.from_bytes(digest) < SHARE * 2**32
 
     def verdict(self, jury: Jury) -> Verdict | None:
-        """May be asked after every episode."""
+        """May be asked after every episode.
+
+        Old builds cannot gain from what a policy has grown. So the newest can promote a challenger
+        by themselves, once most of all senders have done as well with it.
+        """
+        of_all, newest = self._majority_verdict(jury), jury.of_the_newest_build()
+        if newest is jury or of_all == "promote":
+            return of_all
+        of_newest = self._majority_verdict(newest)
+        if of_newest == "promote" and jury.agree(_does_as_well):
+            return "promote"
+        over = of_newest == "drop" or self.challenger.count >= MOST_EPISODES
+        return of_all if over else None
+
+    def _majority_verdict(self, jury: Jury) -> Verdict | None:
         fewest, most = jury.each(_FEWEST_EPISODES), jury.each(MOST_EPISODES)
         lead, one_sided = jury.margin(_EVIDENCE), jury.each(200) + 30
         # A sender that has played few episodes is held against what the others earn.
@@ -62,3 +76,9 @@ class Trial(msgspec.Struct):
         # Also once the senders that have played most of it are too few to promote it.
         stuck = sum(juror.challenger.count >= most for juror in jury.values()) >= majority
         return "drop" if stuck or votes.count("drop") >= majority else None
+
+
+def _does_as_well(juror: Juror) -> bool:
+    new, old = juror.challenger, juror.incumbent
+    played = min(new.count, old.count) >= 4 * _FEWEST_EPISODES
+    return played and new.mean >= old.mean - 0.05 * (abs(old.mean) + old.deviation)

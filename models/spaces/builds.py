@@ -21,6 +21,7 @@ class Builds:
     def __init__(self, now: Spaces, earlier: Sequence[Earlier]) -> None:
         self.now, self.generation = now, len(earlier)
         spaces = [*(one.spaces for one in earlier), now]
+        self._before = earlier[-1].spaces if earlier else now
         total, states = now.actions.count, now.states
         # By how many actions a build knows: its mask, if it lacks any.
         self._masks: dict[int, Mask | None] = {
@@ -85,6 +86,15 @@ class Builds:
         if type(state) is dict:
             return max([n for name, n in self.actions_by_field.items() if name in state], default=0)
         return self.actions_by_size.get(len(state), 0) if type(state) is list else 0
+
+    def shows_newest(self, step: Transition) -> bool:
+        """Whether it uses what the latest growth added."""
+        if step.action >= self._before.actions.count:
+            return True
+        if self._before.states == self.now.states or not (latest := self.latest_widening):
+            return False
+        numbers = latest.new.stack([step.state])[0]
+        return bool((numbers != latest.defaults)[latest.added].any())
 
     def widen(self, transitions: list[Transition]) -> list[Transition]:
         """Brings logged ones up to date, in place."""

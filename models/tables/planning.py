@@ -46,6 +46,9 @@ class Planner(TableLearner):
         """A value that the table starts with counts as `prior_tries` tries, until it is refuted."""
         self._prior_tries, self._tolerance, self._sweeps = prior_tries, tolerance, sweeps
         self._actions = policy.description.actions.count
+        # The actions that it gained last began with made-up values, which must not count as tries.
+        earlier = [count for count, _ in policy.description.grown_from if count < self._actions]
+        self._first_gained = max(earlier, default=self._actions)
         # How many rewards were not zero, and the sum of their sizes.
         self._rewards = np.zeros(2)
         self._share, self._seen = float(not policy.rows), 0
@@ -180,8 +183,10 @@ class Planner(TableLearner):
         return self.table.keys([step.state for step in transitions]), self.table.keys(later)
 
     def _prior(self, key: str, action: int) -> tuple[float, float] | None:
-        value = self.table.rows.get(key, self.table.initial)[action]
+        value = (row := self.table.rows.get(key, self.table.initial))[action]
         untried = value == self.table.initial[0] or value == self.table.filler
+        gained = self._first_gained
+        untried = untried or (action >= gained and value <= max(row[:gained]))
         return None if untried else (value, self._prior_tries(key, action))
 
     @property
@@ -300,6 +305,7 @@ class Planner(TableLearner):
         """Actions with no tries, and either no start value or one that would have them served."""
         q = self._q[states]
         worth_a_try = (q == self.table.initial[0]) | (q == q.max(axis=1)[:, None])
+        worth_a_try[:, self._first_gained :] = True
         untested: Array = worth_a_try & (self._weight[states] == 0)
         return untested
 

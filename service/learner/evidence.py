@@ -13,6 +13,7 @@ from ...models.guard.rule import GuardState
 from ...models.guard.trials import Trial
 from ...models.policy import Policy
 from ...models.spaces import Mask
+from ...models.spaces.builds import Builds
 from ...models.transitions import Transition
 
 # How many transitions of one batch are followed. In a larger one, senders take turns this long.
@@ -20,13 +21,17 @@ _FOLLOWED, _TURN = 1200, 5000
 # Unfinished episodes, of all jurors together.
 _MOST_OPEN = 100_000
 _DOWNLOAD_SECONDS = 5
+# Of a sender's transitions in a batch, to tell its build by.
+_SAMPLED = 4
 
 
 class Evidence:
     """It is not stored: after a restart, the senders vote anew."""
 
-    def __init__(self, served: Policy, under_way: Mapping[str, list[Transition]]) -> None:
-        self.jury = Jury()
+    def __init__(
+        self, served: Policy, builds: Builds, under_way: Mapping[str, list[Transition]]
+    ) -> None:
+        self.jury, self._builds = Jury(), builds
         self.challenger: Policy | None = None
         # Transitions still come in from what was served a moment ago.
         self._lately_served = deque([served], maxlen=4)
@@ -80,6 +85,8 @@ class Evidence:
         room, most_open = _FOLLOWED, _MOST_OPEN // (len(jury) or 1)
         for sender in sorted(groups.keys() & jury.keys(), key=lambda one: jury[one].sent // _TURN):
             juror, own = jury[sender], groups[sender]
+            if self._builds.generation and not juror.newest_build:
+                juror.newest_build = any(map(self._builds.shows_newest, own[-_SAMPLED:]))
             first = max(0, len(own) - _FOLLOWED) if room > 0 else len(own)
             juror.episodes.miss(own[max(0, first - _FOLLOWED) : first])
             own = own[first:]

@@ -36,7 +36,7 @@ class Guard:
             description, state.version, origin, f"it was {origin}", self._progress.applied
         )
         self.held.measuring |= not self.held.baseline.count
-        self._evidence = Evidence(state.served, by_sender(under_way))
+        self._evidence = Evidence(state.served, state.builds, by_sender(under_way))
         self._evidence.challenger = state.load(trial.version) if trial else None
         self._save_best_at, self._discount = 0.0, discount_fit(state)
         self._take_stand()

@@ -160,6 +160,8 @@ class PolicyLearner:
         progress.applied += len(admitted) - left_out
         if progress.new_actions:
             progress.new_actions = progress.new_actions.after(step.action for step in admitted)
+            if not progress.new_actions:
+                self._guard.held.try_again_soon(progress.applied)
         self._stats.saw(admitted)
         return True
 
@@ -255,6 +257,7 @@ class PolicyLearner:
             state.note("refused", f"it cannot grow: {error}")
             return
         self.outdated = True
+        self._guard.held.try_again_soon(state.progress.applied)
         state.note("grown", f"it is now {spaces_text(state.served.description)}")
 
     def _configure(self, asked: dict[str, object]) -> None:

@@ -62,6 +62,24 @@ def test_trials_promote_the_better_and_drop_the_worse(game, senders, liars):
     assert promoted[1.2] >= 36
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "newest", "promoted"),
+    [(1, 1.3, 3, True), (1, 1, 3, False), (0.8, 1.3, 3, False), (1, 1.3, 2, False)],
+)
+def test_a_few_new_builds_promote_what_costs_the_old_ones_nothing(old, new, newest, promoted):
+    random, trial, jury = Random(0), Trial(2, 0), jury_of(10)
+    for juror in list(jury.values())[:newest]:
+        juror.newest_build = True
+    while not (found := trial.verdict(jury)):
+        for juror in jury.values():
+            score = GAMES["steady"](random, new if juror.newest_build else old)
+            juror.challenger, trial.challenger = (
+                one.plus([score]) for one in (juror.challenger, trial.challenger)
+            )
+            juror.incumbent = juror.incumbent.plus([GAMES["steady"](random, 1)])
+    assert (found == "promote") == promoted
+
+
 def test_a_trial_takes_its_share_of_episodes():
     assert np.mean([Trial(2, 0).takes(str(n)) for n in range(5000)]) == pytest.approx(
         SHARE, abs=0.02

@@ -100,6 +100,15 @@ def test_what_is_new_makes_no_difference_at_first(front, kind):
     assert policy.ok("", GROWTH, "PATCH")["actions"] == ["left", "right", "fly"]
 
 
+def test_a_new_action_is_valued_by_its_own_results_in_a_game_of_chance(front):
+    policy = front.create()
+    chancy = [[0, action, luck, None, True] for action in (0, 1) for luck in (0, 1)] * 20
+    policy.ok("/transitions", chancy)
+    policy.ok("", {"add_actions": 1}, "PATCH")
+    policy.ok("/transitions", [[0, 0, 1, None, True], *chancy, *[[0, 2, 0.75, None, True]] * 3])
+    assert values(policy, [0])[0][2] == 0.75
+
+
 def test_a_build_gets_only_the_actions_that_it_shows_it_knows(front):
     policy = front.create(actions=2)
     policy.ok("/transitions", {"state": 0, "action": 0, "reward": 0, "done": True, "id": "early"})
