@@ -20,7 +20,7 @@ quick: .venv/installed
 	$(BIN)/pytest -n 2 --quick
 
 test: .venv/installed
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from ..policies import table_with
+from ..services import until
 
 ROWS = {0: [0, 0], 1: [100, 1]}
 STEP = {"state": 0, "action": 0, "reward": 1, "next_state": 1}
@@ -102,7 +103,8 @@ def test_a_network_learning_with_masks_stays_finite(api):
     step = {"state": [0], "action": 0, "reward": 1, "next_state": [1]}
     batch = [step | {"next_mask": [0, 1]}, step | {"next_mask": [0, 0], "terminated": True}]
     before = policy.q([0])
-    policy.ok("/transitions", batch * 100)
+    policy.ok("/transitions?wait=stored", batch * 100)
+    until(lambda: policy.describe()["transitions"]["applied"] == 200)
     assert math.isfinite(policy.describe()["live"]["td_error"])
     assert all(map(math.isfinite, policy.q([0])))
     assert policy.q([0]) != before
