@@ -11,9 +11,9 @@ import numpy as np
 import orjson
 from msgspec.structs import replace
 
-from . import limits
 from .action_order import in_order_of, places_in
 from .errors import Invalid
+from .files.checks import check_table_size
 from .networks.layers import Dueling, Layer, Linear, Scale
 from .networks.network import Network, array_shapes
 from .policy import Policy, spaces_of, with_rows
@@ -71,10 +71,7 @@ def fitted(policy: Policy, served: Spaces, earlier: list[Spaces]) -> tuple[Polic
     """
     own = policy.description.actions
     for spaces in (served, *earlier):
-        if places_in(own, spaces.actions) and own.count == spaces.actions.count:
-            ordered = in_order_of(policy, spaces.actions)
-        else:
-            ordered = policy
+        ordered = in_order_of(policy, spaces.actions)
         if spaces.cover(its := spaces_of(ordered.description)) and its.cover(spaces):
             return ordered, served
     if (places := places_in(own, served.actions)) is not None:
@@ -98,8 +95,7 @@ def _with_actions(policy: Policy, actions: Actions) -> Policy:
     description, values = policy.description, policy.values
     count = actions.count - description.actions.count
     if isinstance(values, Table):
-        if len(values.rows) * actions.count > limits.TABLE_VALUES:
-            raise Invalid(f"a table may have up to {limits.TABLE_VALUES:,} values")
+        check_table_size(len(values.rows) * actions.count)
         rows = {key: row + [min(row)] * count for key, row in values.rows.items()}
         return with_rows(policy, rows, actions=actions)
     layers, arrays = list(values.layers), dict(values.arrays)

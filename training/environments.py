@@ -85,11 +85,17 @@ class Environment:
         return FrameStackObservation(copying, self.frames)
 
 
+def look_in_current_folder() -> None:
+    """So that a user's own module can be imported."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+
+
 def _registered(environment_id: str, options: dict[str, Any]) -> Env:
     """The environment as gymnasium makes it, or an error that says why it cannot."""
     own = ":" in environment_id
-    if own and str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+    if own:
+        look_in_current_folder()
     failures = [] if own else register_installed(environment_id)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -118,11 +118,12 @@ def _network_settings(
         raise Invalid(
             "a network is trained with epsilon; uncertainty is for when served", "exploration"
         )
-    defaults = _network_defaults(env)
     if game:
         defaults = self_play_settings.network_defaults(network_states(env))
         steps = applied([Run()], [_only(layer, "steps") for layer in (defaults, chosen)])[0].steps
         defaults["evaluate_every"] = math.ceil(steps / 20)
+    else:
+        defaults = _network_defaults(env)
     run, learning, design, game = applied(
         [NetworkRun(), NetworkLearning(), Architecture(), game], [defaults, preset.get("dqn", {})]
     )

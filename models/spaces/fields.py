@@ -12,7 +12,7 @@ from ..transitions import number
 from . import VectorStates
 from .layouts import Box, Fields, Grid, Items, Layout, OneOf, Scalar
 
-_TYPES = ("number", "integer", "flag")
+TYPES = ("number", "integer", "flag")
 _BINNING = ("low", "high", "bins")
 _LONG_FORM = ("type", *_BINNING, "choices", "fields", "shape", "default")
 _FORMS = '"number", "integer", "flag", a list of names, or an object'
@@ -62,7 +62,7 @@ def with_fields(old: Fields, written: Any) -> Fields:
         elif isinstance(part, OneOf) and part.count == 1:
             # Most likely a misspelt type or name, and growth cannot be undone.
             raise Invalid(
-                f"a new field needs a type ({', '.join(_TYPES)}) or at least two choices, "
+                f"a new field needs a type ({', '.join(TYPES)}) or at least two choices, "
                 f"and not only {part.choices[0]!r}",
                 name,
             )
@@ -148,9 +148,9 @@ def _is_count(value: Any, most: int) -> bool:
 
 def _scalar(form: dict[str, Any]) -> Scalar:
     kind = form.get("type", "number")
-    if kind not in _TYPES:
+    if kind not in TYPES:
         raise Invalid(
-            unknown_name("type", kind, _TYPES)
+            unknown_name("type", kind, TYPES)
             if type(kind) is str
             else f"expected {_FORMS}, got {shown(kind)}"
         )

@@ -15,6 +15,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def _fields(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, Any] | None:
+    from ..models.spaces.fields import TYPES
+
     fields: dict[str, Any] = {}
     for text in given:
         name, _, form = (part.strip() for part in text.partition("="))
@@ -25,7 +27,7 @@ def _fields(
         elif form.startswith(("{", "[")):
             fields[name] = _json(form)
         else:
-            fields[name] = form if form in ("number", "integer", "flag") else _names(form)
+            fields[name] = form if form in TYPES else _names(form)
     return fields or None
 
 

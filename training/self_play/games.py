@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from importlib import import_module, util
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -15,7 +14,7 @@ from gymnasium import spaces
 
 from ...models.errors import Invalid
 from ...models.spaces import Mask
-from ..environments import DEFAULT_STEP_LIMIT
+from ..environments import DEFAULT_STEP_LIMIT, look_in_current_folder
 
 _MAKERS = ("env", "parallel_env")
 _OWN = re.compile(rf"[\w.]+:({'|'.join(_MAKERS)})")
@@ -34,16 +33,11 @@ def full_id(typed: str) -> str:
     registered = any(spec.name == typed for spec in gymnasium.registry.values())
     if registered or not all(part.isidentifier() for part in name.split(".")):
         return typed
-    _look_in_current_folder()
+    look_in_current_folder()
     with suppress(ImportError):
         if util.find_spec(name):
             return f"{name}:env"
     return typed
-
-
-def _look_in_current_folder() -> None:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
 
 
 def make_game(game_id: str, options: Mapping[str, Any]) -> Any:
@@ -85,7 +79,7 @@ def make_game(game_id: str, options: Mapping[str, Any]) -> Any:
 
 
 def _maker(game_id: str) -> Any:
-    _look_in_current_folder()
+    look_in_current_folder()
     name, _, wanted = game_id.partition(":")
     module = import_module(name)
     for maker in (wanted, *_MAKERS):
